@@ -1,0 +1,347 @@
+//! Builds a function, one instruction after another. Mistakes are kept for the verifier to report.
+
+use crate::collections::Span;
+use crate::typing::{result_type, shared_type};
+use crate::{
+    Arg, Chunk, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId, Module, Op, Position,
+    Reg, Signature, SignatureId, Symbol, SymbolText, Syntax, Type,
+};
+
+/// What an instruction reads: a register, the address of a symbol, or a literal.
+///
+/// `i64` and `f64` convert to literals that take their type from where they stand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Operand(pub(crate) Given);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Given {
+    Typed(Arg),
+    Int(i64),
+    /// Both roundings, since rounding a decimal twice can give another `f32`.
+    Float(f64, f32),
+}
+
+impl Operand {
+    /// A literal of a stated type, from the bits of the integer or float.
+    pub fn typed(ty: Type, bits: i64) -> Self {
+        Self(Given::Typed(Arg::Const(ty.plain(), ty.normalise(bits))))
+    }
+
+    /// A literal that cannot have the wanted type keeps its own.
+    #[inline]
+    pub(crate) fn settle(self, wanted: Type) -> Arg {
+        match (self.0, wanted) {
+            (Given::Typed(arg), _) => arg,
+            (Given::Int(n), Type::I32) if (-1 << 31..1 << 32).contains(&n) => Arg::Const(wanted, wanted.normalise(n)),
+            (Given::Int(n), Type::F32) => Arg::Const(wanted, (n as f32).to_bits().into()),
+            (Given::Int(n), Type::F64) => Arg::Const(wanted, (n as f64).to_bits() as i64),
+            (Given::Int(n), _) => Arg::Const(Type::I64, n),
+            (Given::Float(_, x), Type::F32) => Arg::Const(wanted, x.to_bits().into()),
+            (Given::Float(x, _), _) => Arg::Const(Type::F64, x.to_bits() as i64),
+        }
+    }
+}
+
+impl From<Reg> for Operand {
+    fn from(reg: Reg) -> Self {
+        Self(Given::Typed(Arg::Reg(reg)))
+    }
+}
+
+impl From<Symbol> for Operand {
+    fn from(symbol: Symbol) -> Self {
+        Self(Given::Typed(Arg::Symbol(symbol)))
+    }
+}
+
+impl From<i64> for Operand {
+    fn from(n: i64) -> Self {
+        Self(Given::Int(n))
+    }
+}
+
+impl From<f64> for Operand {
+    fn from(x: f64) -> Self {
+        Self(Given::Float(x, x as f32))
+    }
+}
+
+/// Builds the body of one function. Each `begin_` call is closed by [`end`](Self::end).
+pub struct Builder<'m> {
+    module: &'m mut Module,
+    pub(crate) function: Function,
+    location: LocationId,
+    pub(crate) position: Position,
+    /// The type that each open construct switches on.
+    open: Vec<Type>,
+}
+
+impl<'m> Builder<'m> {
+    /// Starts the body of a symbol from [`Module::declare_function`].
+    pub fn new(module: &'m mut Module, symbol: Symbol) -> Result<Self, Error> {
+        let signature = module.has_symbol(symbol).then(|| module.symbol_info(symbol).signature).flatten();
+        let Some(signature) = signature else {
+            return Err(Error::new(format!("{} is not declared as a function", SymbolText(module, symbol))));
+        };
+        let reg_types = module.signatures()[signature].params.clone();
+        let function = Function {
+            symbol,
+            signature,
+            location: LocationId::NONE,
+            body: Vec::new(),
+            param_count: reg_types.len(),
+            reg_types,
+            label_count: 0,
+            end: Position::NONE,
+            options: 0,
+            args: Vec::new(),
+            results: Vec::new(),
+            reg_names: Vec::new(),
+            label_names: Vec::new(),
+        };
+        Ok(Self { module, function, location: LocationId::NONE, position: Position::NONE, open: Vec::new() })
+    }
+
+    /// Adds the function to its module.
+    pub fn finish(self) -> Result<(), Error> {
+        self.module.define_function(self.function)
+    }
+
+    /// The module, for the symbols, signatures and locations that the body needs.
+    pub fn module(&mut self) -> &mut Module {
+        self.module
+    }
+
+    /// The registers of the parameters.
+    pub fn params(&self) -> Vec<Reg> {
+        self.function.params().collect()
+    }
+
+    /// Turns on an option of the function.
+    pub fn set_option(&mut self, option: FunctionOption) {
+        self.function.options |= 1 << option as u8;
+    }
+
+    /// Sets the location of the function itself.
+    pub fn set_function_location(&mut self, location: LocationId) {
+        self.function.location = location;
+    }
+
+    /// Sets the location of the instructions that follow.
+    pub fn set_location(&mut self, location: LocationId) {
+        self.location = location;
+    }
+
+    /// A new register.
+    pub fn reg(&mut self, ty: Type) -> Reg {
+        self.function.reg_types.push(ty);
+        Reg::new(self.function.reg_types.len() - 1)
+    }
+
+    /// Names a register, for dumps and debuggers.
+    pub fn name_reg(&mut self, reg: Reg, name: &str) {
+        if reg.index() < self.function.reg_types.len() {
+            set_name(&mut self.function.reg_names, reg.index(), name);
+        }
+    }
+
+    /// A new label.
+    pub fn label(&mut self) -> Label {
+        self.function.label_count += 1;
+        Label::new(self.function.label_count - 1)
+    }
+
+    pub(crate) fn named_label(&mut self, name: &str) -> Label {
+        set_name(&mut self.function.label_names, self.function.label_count, name);
+        self.label()
+    }
+
+    /// The type of an operand; for a literal, the one that it has with nothing to go by.
+    pub fn type_of(&self, operand: Operand) -> Type {
+        self.function.type_of(operand.settle(Type::I64))
+    }
+
+    /// Computes `op` into a new register.
+    pub fn op(&mut self, op: Op, operands: &[Operand]) -> Reg {
+        let shared = self.shared_type(op, operands, None);
+        let result = self.reg(result_type(op, shared, operands.iter().map(|&operand| self.type_of(operand))));
+        self.assign(result, op, operands);
+        result
+    }
+
+    /// Computes `op` into `result`.
+    pub fn assign(&mut self, result: Reg, op: Op, operands: &[Operand]) {
+        self.push_plain(op, Detail::None, op, operands, &[result]);
+    }
+
+    /// An op with no result, such as `checkbound`, `poll` or `raise`.
+    pub fn effect(&mut self, op: Op, operands: &[Operand]) {
+        self.push_plain(op, Detail::None, op, operands, &[]);
+    }
+
+    /// One of the loads, from `base + offset` into `result`.
+    pub fn load(&mut self, result: Reg, op: Op, chunk: Chunk, base: Operand, offset: i32) {
+        self.push(op, Detail::Access(chunk, offset), [base.settle(Type::I64)], &[result]);
+    }
+
+    /// One of the stores, to `base + offset`.
+    pub fn store(&mut self, op: Op, chunk: Chunk, base: Operand, offset: i32, value: Operand) {
+        self.push(op, Detail::Access(chunk, offset), [base.settle(Type::I64), value.settle(chunk.loaded_type())], &[]);
+    }
+
+    /// Calls a declared function, and returns new registers with its results.
+    pub fn call(&mut self, callee: Symbol, arguments: &[Operand]) -> Vec<Reg> {
+        let Some(signature) =
+            self.module.has_symbol(callee).then(|| self.module.symbol_info(callee).signature).flatten()
+        else {
+            self.push(Op::Call, Detail::None, [Arg::Symbol(callee)], &[]);
+            return Vec::new();
+        };
+        let types = self.module.signatures()[signature].results.clone();
+        let results: Vec<Reg> = types.into_iter().map(|ty| self.reg(ty)).collect();
+        self.call_with(&results, Op::Call, callee.into(), signature, arguments);
+        results
+    }
+
+    /// Any of the calls, direct or indirect. `results` may be empty, to drop them.
+    pub fn call_with(
+        &mut self,
+        results: &[Reg],
+        op: Op,
+        callee: Operand,
+        signature: SignatureId,
+        arguments: &[Operand],
+    ) {
+        let params = self.module.signatures().get(signature.index()).map_or(&[][..], |it| &it.params);
+        let args = std::iter::once(callee.settle(Type::I64)).chain(settle_each(arguments, params));
+        let args = Span::append(&mut self.function.args, args);
+        self.push_settled(op, Detail::Signature(signature), args, results);
+    }
+
+    /// Returns from the function.
+    pub fn ret(&mut self, results: &[Operand]) {
+        let Signature { results: types, .. } = &self.module.signatures()[self.function.signature];
+        let args = Span::append(&mut self.function.args, settle_each(results, types));
+        self.push_settled(Op::Return, Detail::None, args, &[]);
+    }
+
+    /// Opens the block that runs if `test` holds.
+    pub fn begin_if(&mut self, test: Op, operands: &[Operand]) {
+        self.open.push(Type::I64);
+        self.push_plain(Op::If, Detail::Test(test), test, operands, &[]);
+    }
+
+    /// Goes on with the block that runs if the test does not hold.
+    pub fn otherwise(&mut self) {
+        self.push(Op::Else, Detail::None, [], &[]);
+    }
+
+    /// Opens a switch. Its cases follow.
+    pub fn begin_switch(&mut self, index: Operand) {
+        self.open.push(self.type_of(index));
+        self.push(Op::Switch, Detail::None, [index.settle(Type::I64)], &[]);
+    }
+
+    /// Goes on with the block for these values.
+    pub fn case(&mut self, values: &[i64]) {
+        let ty = self.open.last().copied().unwrap_or(Type::I64);
+        self.push(Op::Case, Detail::None, values.iter().map(|&value| Operand::from(value).settle(ty)), &[]);
+    }
+
+    /// Goes on with the block for all other values.
+    pub fn default_case(&mut self) {
+        self.push(Op::Default, Detail::None, [], &[]);
+    }
+
+    /// Opens a block that can exit to its handlers. If `recursive`, so can they.
+    pub fn begin_catch(&mut self, recursive: bool) {
+        self.open.push(Type::I64);
+        self.push(if recursive { Op::CatchRec } else { Op::Catch }, Detail::None, [], &[]);
+    }
+
+    /// Goes on with a handler of the open catch.
+    pub fn handler(&mut self, label: Label) {
+        self.push(Op::Handler, Detail::Label(label), [], &[]);
+    }
+
+    /// Goes to a handler of an enclosing catch.
+    pub fn exit(&mut self, label: Label) {
+        self.push(Op::Exit, Detail::Label(label), [], &[]);
+    }
+
+    /// Opens a block whose exceptions are caught.
+    pub fn begin_try(&mut self) {
+        self.open.push(Type::I64);
+        self.push(Op::Try, Detail::None, [], &[]);
+    }
+
+    /// Goes on with the handler of the open try, which finds the exception in `exception`.
+    pub fn try_handler(&mut self, exception: Reg) {
+        self.push(Op::TryHandler, Detail::None, [], &[exception]);
+    }
+
+    /// Closes the innermost if, switch, catch or try.
+    pub fn end(&mut self) {
+        self.open.pop();
+        self.push(Op::End, Detail::None, [], &[]);
+    }
+
+    /// Puts a label here, for [`jump`](Self::jump) and [`branch`](Self::branch).
+    pub fn place(&mut self, label: Label) {
+        self.push(Op::Label, Detail::Label(label), [], &[]);
+    }
+
+    /// Goes to a label.
+    pub fn jump(&mut self, label: Label) {
+        self.push(Op::Jump, Detail::Label(label), [], &[]);
+    }
+
+    /// Goes to `yes` if `test` holds, else to `no`.
+    pub fn branch(&mut self, test: Op, operands: &[Operand], yes: Label, no: Label) {
+        self.push_plain(Op::Branch, Detail::Branch(test, yes, no), test, operands, &[]);
+    }
+
+    fn shared_type(&self, op: Op, operands: &[Operand], result: Option<Type>) -> Type {
+        let stated = |operand: &Operand| matches!(operand.0, Given::Typed(_)).then(|| self.type_of(*operand));
+        shared_type(op, operands.iter().map(stated), result).unwrap_or_else(|| {
+            let is_float = |(group, operand): (&Group, &Operand)| match group {
+                Group::Any => matches!(operand.0, Given::Float(..)),
+                _ => *group == Group::Float,
+            };
+            if op.operands().iter().zip(operands).any(is_float) { Type::F64 } else { Type::I64 }
+        })
+    }
+
+    /// Adds an instruction whose operands are those of `typed_as`.
+    fn push_plain(&mut self, op: Op, detail: Detail, typed_as: Op, operands: &[Operand], results: &[Reg]) {
+        let result = results.first().map(|&reg| self.type_of(reg.into()));
+        let shared = self.shared_type(typed_as, operands, result);
+        let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
+        // An op with a syntax of its own would break the structure, so it is left with no meaning.
+        let misused = op.syntax() == Syntax::Control && detail == Detail::None;
+        let detail = if misused { Detail::Test(op) } else { detail };
+        self.push(op, detail, operands.iter().enumerate().map(|(index, it)| it.settle(wanted(index))), results);
+    }
+
+    fn push(&mut self, op: Op, detail: Detail, args: impl IntoIterator<Item = Arg>, results: &[Reg]) {
+        let args = Span::append(&mut self.function.args, args);
+        self.push_settled(op, detail, args, results);
+    }
+
+    fn push_settled(&mut self, op: Op, detail: Detail, args: Span, results: &[Reg]) {
+        let results = Span::append(&mut self.function.results, results.iter().copied());
+        let (location, position) = (self.location, self.position);
+        self.function.body.push(Instruction { op, detail, location, position, args, results });
+    }
+}
+
+fn settle_each(operands: &[Operand], types: &[Type]) -> impl Iterator<Item = Arg> {
+    operands.iter().enumerate().map(|(index, operand)| operand.settle(types.get(index).copied().unwrap_or(Type::I64)))
+}
+
+fn set_name(names: &mut Vec<Box<str>>, index: usize, name: &str) {
+    if names.len() <= index {
+        names.resize(index + 1, Box::default());
+    }
+    names[index] = name.into();
+}

@@ -1,0 +1,111 @@
+//! The plain records of compiled code, which the code generator hands to whatever writes them out.
+//! Offsets count bytes from the start of the function, and registers have their DWARF numbers.
+
+use crate::collections::Span;
+use crate::{LocationId, Reg, Symbol};
+
+#[derive(Clone, Debug, Default)]
+pub struct CompiledFunction {
+    pub symbol: Symbol,
+    pub code: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+    pub safepoints: Vec<Safepoint>,
+    /// The roots of all safepoints.
+    pub roots: Vec<Place>,
+    /// The blocks of all allocating safepoints.
+    pub blocks: Vec<HeapBlock>,
+    pub unwind: Vec<(u32, UnwindStep)>,
+    /// On request: from each offset on, the index of the Mach instruction that the code came from.
+    pub origins: Vec<(u32, Option<u32>)>,
+    /// On request: where the values of Mach registers are.
+    pub homes: Vec<Home>,
+    /// On request: the assembly text.
+    pub listing: Vec<Listed>,
+    /// On request: the function as it was after some stage.
+    pub dump: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u32,
+    pub kind: RelocationKind,
+    pub symbol: Symbol,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationKind {
+    Absolute64,
+    Arm64Call,
+    Arm64Jump,
+    Arm64Page,
+    Arm64AddLow12,
+    /// In a load or store of `1 << scale` bytes.
+    Arm64AccessLow12 {
+        scale: u8,
+    },
+    Arm64GotPage,
+    Arm64GotLow12,
+}
+
+/// A call during which the runtime may walk the stack.
+#[derive(Clone, Copy, Debug)]
+pub struct Safepoint {
+    /// The return address.
+    pub offset: u32,
+    pub kind: SafepointKind,
+    /// The distance from the stack pointer to the caller's. The return address is the highest word.
+    pub frame_size: u32,
+    pub location: LocationId,
+    pub roots: Span,
+    /// The blocks that an allocation reserves, highest address first.
+    pub blocks: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SafepointKind {
+    Call,
+    /// With no blocks, a poll.
+    Alloc,
+    Raise,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HeapBlock {
+    pub bytes: u32,
+    pub location: LocationId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Register(u16),
+    /// An offset from the stack pointer.
+    Stack(u32),
+}
+
+/// A change in how to find the caller's frame. The CFA is the stack pointer before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnwindStep {
+    Cfa { register: u16, offset: u32 },
+    Saved { register: u16, below_cfa: u32 },
+    Restored { register: u16 },
+}
+
+/// A stretch of code over which one value of a Mach register stays in one place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Home {
+    pub reg: Reg,
+    pub code: Span,
+    pub place: Place,
+}
+
+/// A line of assembly text: an instruction, a directive or a label.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub offset: u32,
+    pub text: String,
+    /// The index of the Mach instruction that it came from.
+    pub origin: Option<u32>,
+    /// The rule that chose it, or the pass that added it.
+    pub reason: &'static str,
+}

@@ -1,0 +1,310 @@
+//! The basic blocks of a function. Building them checks its structure.
+//!
+//! Every successor of a block that has several is a block of its own with no other predecessor, so there are no
+//! critical edges. A handler of a `try` has one predecessor, the block that enters the `try`.
+
+use crate::collections::{Lists, Span, refill};
+use crate::{Detail, Error, Function, Label, Module, Op};
+
+crate::index_type! {
+    /// A basic block. The entry is the default.
+    Block
+}
+
+crate::index_type! {
+    /// The body of a `try`. The default stands for the code outside all of them.
+    Region
+}
+
+impl Block {
+    pub const ENTRY: Self = Self::new(0);
+}
+
+impl Region {
+    pub const OUTSIDE: Self = Self::new(0);
+}
+
+/// How a block ends. The instruction that decides is the one just after its straight-line code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Jump,
+    /// The first successor is taken if the test holds.
+    Test,
+    /// Each successor starts with its `case` or `default`.
+    Switch,
+    /// The successors are the body and the handler.
+    Try(Region),
+    /// A tail call of the function itself, which assigns the parameters and jumps.
+    Restart,
+    /// A return, raise, trap or other tail call.
+    Leave,
+    /// The end of the function.
+    FallOff,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockInfo {
+    /// Its straight-line code.
+    pub code: Span,
+    pub ending: Ending,
+    pub region: Region,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegionInfo {
+    pub parent: Region,
+    /// How many regions it lies in, itself included.
+    pub depth: u32,
+    pub handler: Block,
+    /// The instructions of the body.
+    pub code: Span,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LabelInfo {
+    /// The entry is never a target, so it stands for a label with no place yet.
+    block: Block,
+    /// The catch whose handler it is.
+    catch: Option<usize>,
+}
+
+/// A construct that has not met its `end`.
+struct Open {
+    at: usize,
+    /// The op that began its current part.
+    part: Op,
+    /// The block that it branches from.
+    head: Block,
+    /// Where its blocks that go on after the `end` start in `Flow::waiting`.
+    waiting: usize,
+}
+
+#[derive(Default)]
+pub struct Flow {
+    pub blocks: Vec<BlockInfo>,
+    pub regions: Vec<RegionInfo>,
+    successors: Lists<Block>,
+    predecessors: Lists<Block>,
+    edges: Vec<(Block, Block)>,
+    labels: Vec<LabelInfo>,
+    /// For each catch, the instructions that may exit to its handlers, by where it begins.
+    scopes: Vec<Span>,
+    /// The block, the label that it goes to, and the instruction that says so.
+    gotos: Vec<(Block, Label, usize)>,
+    open: Vec<Open>,
+    waiting: Vec<Block>,
+    /// The block that takes straight-line code. There is none after a jump.
+    current: Option<Block>,
+    region: Region,
+}
+
+type Checked = Result<(), (usize, &'static str)>;
+
+impl Flow {
+    #[inline]
+    pub fn successors(&self, block: Block) -> &[Block] {
+        &self.successors[block.index()]
+    }
+
+    /// Unreachable ones too.
+    #[inline]
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        &self.predecessors[block.index()]
+    }
+
+    /// The function's labels must be in range.
+    pub(crate) fn build(&mut self, module: &Module, function: &Function) -> Result<(), Error> {
+        self.blocks.clear();
+        self.edges.clear();
+        self.gotos.clear();
+        self.open.clear();
+        self.waiting.clear();
+        self.region = Region::OUTSIDE;
+        refill(&mut self.regions, 1, RegionInfo { code: Span::new(0, function.body.len()), ..RegionInfo::default() });
+        refill(&mut self.labels, function.label_count, LabelInfo::default());
+        refill(&mut self.scopes, function.body.len(), Span::default());
+        let checked = self.walk(function).and_then(|()| self.resolve_gotos(function));
+        checked.map_err(|(at, message)| Error::in_instruction(module, function, &function.body[at], message))?;
+        self.successors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (from.index(), to)));
+        self.predecessors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (to.index(), from)));
+        Ok(())
+    }
+
+    fn walk(&mut self, function: &Function) -> Checked {
+        let mut top = self.start(0);
+        if function.body.iter().any(|instruction| function.restarts(instruction)) {
+            let entry = self.finish(0, Ending::Jump);
+            top = self.start_after(entry, 0);
+        }
+        for (at, instruction) in function.body.iter().enumerate() {
+            let op = instruction.op;
+            if self.open.last().is_some_and(|open| open.part == Op::Switch)
+                && !matches!(op, Op::Case | Op::Default | Op::End)
+            {
+                return Err((at, "a switch holds only cases and a default"));
+            }
+            match (op, instruction.detail) {
+                (Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try, _) => self.begin(at, op),
+                (Op::Else | Op::Case | Op::Default | Op::Handler | Op::TryHandler, detail) => {
+                    self.next_part(function, at, op, detail)?
+                }
+                (Op::End, _) => self.end(function, at)?,
+                (Op::Label, Detail::Label(label)) => {
+                    let before = self.current.map(|_| self.finish(at, Ending::Jump));
+                    let block = self.place(label, at, None)?;
+                    self.edges.extend(before.map(|before| (before, block)));
+                }
+                (Op::Exit | Op::Jump, Detail::Label(label)) => {
+                    let block = self.finish(at, Ending::Jump);
+                    self.gotos.push((block, label, at));
+                }
+                (Op::Branch, Detail::Branch(_, yes, no)) => {
+                    let head = self.finish(at, Ending::Test);
+                    for label in [yes, no] {
+                        let block = self.start_after(head, at);
+                        self.finish(at, Ending::Jump);
+                        self.gotos.push((block, label, at));
+                    }
+                }
+                (Op::TailCall, _) if self.region != Region::OUTSIDE => {
+                    return Err((at, "a tail call cannot leave the body of a `try`, whose handler needs this frame"));
+                }
+                (Op::TailCall, _) if function.restarts(instruction) => {
+                    let block = self.finish(at, Ending::Restart);
+                    self.edges.push((block, top));
+                }
+                _ if op.leaves() => _ = self.finish(at, Ending::Leave),
+                _ if self.current.is_none() => _ = self.start(at),
+                _ => {}
+            }
+        }
+        if let Some(open) = self.open.last() {
+            return Err((open.at, "this is never closed"));
+        }
+        if self.current.is_some() {
+            self.finish(function.body.len(), Ending::FallOff);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, at: usize) -> Block {
+        let block = Block::new(self.blocks.len());
+        self.blocks.push(BlockInfo { code: Span::new(at, at), ending: Ending::Jump, region: self.region });
+        self.current = Some(block);
+        block
+    }
+
+    fn start_after(&mut self, predecessor: Block, at: usize) -> Block {
+        let block = self.start(at);
+        self.edges.push((predecessor, block));
+        block
+    }
+
+    fn finish(&mut self, at: usize, ending: Ending) -> Block {
+        let block = self.current.unwrap_or_else(|| self.start(at));
+        self.blocks[block].code.end = at as u32;
+        self.blocks[block].ending = ending;
+        self.current = None;
+        block
+    }
+
+    fn place(&mut self, label: Label, at: usize, catch: Option<usize>) -> Result<Block, (usize, &'static str)> {
+        if self.labels[label].block != Block::ENTRY {
+            return Err((at, "this label is placed twice"));
+        }
+        let block = self.start(at + 1);
+        self.labels[label] = LabelInfo { block, catch };
+        Ok(block)
+    }
+
+    fn begin(&mut self, at: usize, op: Op) {
+        let head = match op {
+            Op::If => self.finish(at, Ending::Test),
+            Op::Switch => self.finish(at, Ending::Switch),
+            Op::Try => {
+                let (parent, region) = (self.region, Region::new(self.regions.len()));
+                let depth = self.regions[parent].depth + 1;
+                self.regions.push(RegionInfo { parent, depth, handler: Block::ENTRY, code: Span::new(at, at) });
+                let head = self.finish(at, Ending::Try(region));
+                self.region = region;
+                head
+            }
+            _ => Block::ENTRY,
+        };
+        if matches!(op, Op::If | Op::Try) {
+            self.start_after(head, at + 1);
+        }
+        self.open.push(Open { at, part: op, head, waiting: self.waiting.len() });
+    }
+
+    /// Ends the current part of a construct; what falls off its end goes on after the construct.
+    fn end_part(&mut self, at: usize) {
+        if self.current.is_some() {
+            let block = self.finish(at, Ending::Jump);
+            self.waiting.push(block);
+        }
+    }
+
+    fn next_part(&mut self, function: &Function, at: usize, op: Op, detail: Detail) -> Checked {
+        self.end_part(at);
+        let misplaced = (at, "this does not continue the construct that is open");
+        let open = self.open.last_mut().ok_or(misplaced)?;
+        let (begin, head, previous) = (open.at, open.head, std::mem::replace(&mut open.part, op));
+        match (previous, op, detail) {
+            (Op::If, Op::Else, _) => _ = self.start_after(head, at + 1),
+            (Op::Switch | Op::Case, Op::Case | Op::Default, _) => _ = self.start_after(head, at),
+            (Op::Default, Op::Case | Op::Default, _) => return Err((at, "the default is the last part of a switch")),
+            (Op::Catch | Op::CatchRec | Op::Handler, Op::Handler, Detail::Label(label)) => {
+                if previous == Op::Catch || function.body[begin].op == Op::CatchRec {
+                    self.scopes[begin] = Span::new(begin, at);
+                }
+                self.place(label, at, Some(begin))?;
+            }
+            (Op::Try, Op::TryHandler, _) => {
+                let region = self.region;
+                self.region = self.regions[region].parent;
+                self.regions[region].handler = self.start_after(head, at);
+                self.regions[region].code.end = at as u32;
+            }
+            _ => return Err(misplaced),
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, function: &Function, at: usize) -> Checked {
+        let open = self.open.pop().ok_or((at, "there is nothing to close"))?;
+        match open.part {
+            Op::Try => return Err((open.at, "this `try` has no handler")),
+            Op::Switch => return Err((open.at, "this switch has no cases")),
+            Op::If => {
+                self.end_part(at);
+                self.start_after(open.head, at);
+            }
+            _ if function.body[open.at].op == Op::CatchRec => self.scopes[open.at] = Span::new(open.at, at),
+            _ => {}
+        }
+        // A lone block that goes on after the construct simply continues.
+        if self.waiting.len() > open.waiting {
+            self.end_part(at);
+            let join = self.start(at + 1);
+            self.edges.extend(self.waiting.drain(open.waiting..).map(|block| (block, join)));
+        }
+        Ok(())
+    }
+
+    fn resolve_gotos(&mut self, function: &Function) -> Checked {
+        for &(from, label, at) in &self.gotos {
+            let LabelInfo { block, catch } = self.labels[label];
+            match (function.body[at].op, catch) {
+                _ if block == Block::ENTRY => return Err((at, "this label is never placed")),
+                (Op::Exit, Some(begin)) if self.scopes[begin].range().contains(&at) => {}
+                (Op::Exit, _) => return Err((at, "`exit` goes only to a handler of a catch around it")),
+                (_, Some(_)) => return Err((at, "a handler of a catch is reached by `exit`")),
+                _ if self.regions[self.blocks[block].region].code.range().contains(&at) => {}
+                _ => return Err((at, "a jump cannot enter the body of a `try`")),
+            }
+            self.edges.push((from, block));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! A function's body: one flat array, in which ops such as `if` and `end` mark the structure.
+
+use crate::collections::{Span, keywords};
+use crate::{Chunk, LocationId, Op, SignatureId, Symbol, Type};
+
+crate::index_type! {
+    /// A register of one function. It has one type, and may be assigned many times.
+    Reg
+}
+
+crate::index_type! {
+    /// A handler of a `catch`, or a place to jump to, in one function.
+    Label
+}
+
+keywords! {
+    /// A wish about how one function is compiled.
+    #[non_exhaustive]
+    FunctionOption {
+        /// Prefer small code to fast code.
+        Small = "small",
+        /// Compute an expression each time that it is written.
+        NoCse = "nocse",
+        /// Refuse the function if the collector could run in it.
+        NoPoll = "nopoll",
+    }
+}
+
+/// A byte offset in the text that a module was parsed from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position(pub(crate) u32);
+
+impl Position {
+    pub const NONE: Self = Self(u32::MAX);
+
+    pub fn offset(self) -> Option<usize> {
+        (self != Self::NONE).then_some(self.0 as usize)
+    }
+}
+
+/// An operand whose type is settled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arg {
+    Reg(Reg),
+    /// Its bits are normalised, and its type is plain.
+    Const(Type, i64),
+    Symbol(Symbol),
+}
+
+/// What an instruction carries beside its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    None,
+    /// Of a load or store, whose first operand is the base.
+    Access(Chunk, i32),
+    /// Of a call, whose first operand is the callee.
+    Signature(SignatureId),
+    /// Of an `if`.
+    Test(Op),
+    /// Of a handler, `exit`, label or `jump`.
+    Label(Label),
+    Branch(Op, Label, Label),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub op: Op,
+    pub detail: Detail,
+    pub location: LocationId,
+    pub position: Position,
+    pub(crate) args: Span,
+    pub(crate) results: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub symbol: Symbol,
+    pub signature: SignatureId,
+    pub location: LocationId,
+    pub body: Vec<Instruction>,
+    /// The parameters come first.
+    pub reg_types: Vec<Type>,
+    pub param_count: usize,
+    pub label_count: usize,
+    /// The position of the closing brace.
+    pub(crate) end: Position,
+    pub(crate) options: u8,
+    pub(crate) args: Vec<Arg>,
+    pub(crate) results: Vec<Reg>,
+    /// These two may be short, or hold empty names.
+    pub(crate) reg_names: Vec<Box<str>>,
+    pub(crate) label_names: Vec<Box<str>>,
+}
+
+impl Function {
+    #[inline]
+    pub fn args(&self, instruction: &Instruction) -> &[Arg] {
+        &self.args[instruction.args.range()]
+    }
+
+    #[inline]
+    pub fn results(&self, instruction: &Instruction) -> &[Reg] {
+        &self.results[instruction.results.range()]
+    }
+
+    pub fn params(&self) -> impl ExactSizeIterator<Item = Reg> + Clone + use<> {
+        (0..self.param_count).map(Reg::new)
+    }
+
+    /// A register of another function counts as `i64` here; the verifier refuses it.
+    #[inline]
+    pub fn type_of(&self, arg: Arg) -> Type {
+        match arg {
+            Arg::Reg(reg) => self.reg_types.get(reg.index()).copied().unwrap_or(Type::I64),
+            Arg::Const(ty, _) => ty,
+            Arg::Symbol(_) => Type::I64,
+        }
+    }
+
+    pub fn has(&self, option: FunctionOption) -> bool {
+        self.options & 1 << option as u8 != 0
+    }
+
+    pub fn reg_name(&self, reg: Reg) -> Option<&str> {
+        self.reg_names.get(reg.index()).map(Box::as_ref).filter(|name| !name.is_empty())
+    }
+
+    /// Whether it is a tail call of this very function, and so a loop.
+    pub fn restarts(&self, instruction: &Instruction) -> bool {
+        instruction.op == Op::TailCall && self.args(instruction).first() == Some(&Arg::Symbol(self.symbol))
+    }
+}

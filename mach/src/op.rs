@@ -1,0 +1,304 @@
+//! The op table. The parser, printer, verifier and the prelude of the rules all follow from it.
+
+use crate::collections::keywords;
+
+/// The types that an operand or result may have. In one instruction, `Int`, `Float` and `Any` stand for one type;
+/// `i64`, `val` and `addr` count as the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Int,
+    Float,
+    Any,
+    /// Any integer type, whatever the others are.
+    OtherInt,
+    /// Any float type, whatever the others are.
+    OtherFloat,
+    /// The integer type as wide as the float operand, or the float type as wide as the integer operand.
+    SameWidth,
+    I32,
+    I64,
+    F32,
+    F64,
+    Val,
+}
+
+/// How an instruction is written, and what it carries beside its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// `op a, b`, with the operands and result that the table lists.
+    Plain,
+    /// Like `Plain`, giving 0 or 1. It can also follow `if` and `branch`.
+    Test,
+    /// `load.CHUNK [base + offset]`
+    Load,
+    /// `store.CHUNK [base + offset], value`
+    Store,
+    /// `call callee(arguments)`
+    Call,
+    /// A part of the control structure, with a syntax of its own.
+    Control,
+}
+
+/// The result depends on the operands alone.
+const PURE: u8 = 1;
+const COMMUTES: u8 = PURE | 2;
+const RAISES: u8 = 4;
+/// The collector may run.
+const COLLECTS: u8 = RAISES | 8;
+/// Only for functions of the managed convention.
+const MANAGED: u8 = 16;
+/// The next instruction is not reached from this one.
+const LEAVES: u8 = 32;
+const EFFECT: u8 = 0;
+
+struct Row {
+    syntax: Syntax,
+    operands: &'static [Group],
+    result: Option<Group>,
+    flags: u8,
+    summary: &'static str,
+}
+
+macro_rules! ops {
+    ($($variant:ident $name:literal $syntax:ident ($($operand:ident),*) $(-> $result:ident)?, $flags:expr, $summary:literal;)*) => {
+        keywords! {
+            /// What an instruction does.
+            #[non_exhaustive]
+            Op { $(#[doc = $summary] $variant = $name,)* }
+        }
+
+        const ROWS: &[Row] = &[$(Row {
+            syntax: Syntax::$syntax,
+            operands: &[$(Group::$operand),*],
+            result: ops!(@result $($result)?),
+            flags: $flags,
+            summary: $summary,
+        }),*];
+    };
+    (@result) => { None };
+    (@result $result:ident) => { Some(Group::$result) };
+}
+
+ops! {
+    Move "move" Plain (Any) -> Any, PURE, "A copy.";
+    Const "const" Plain (Any) -> Any, PURE, "A literal.";
+    Symbol "symbol" Plain (I64) -> I64, PURE, "The address of a symbol.";
+    Select "select" Plain (OtherInt, Any, Any) -> Any, PURE, "The second operand if the first is not zero, else the third.";
+
+    Add "add" Plain (Int, Int) -> Int, COMMUTES, "The sum, wrapping.";
+    Sub "sub" Plain (Int, Int) -> Int, PURE, "The difference, wrapping.";
+    Mul "mul" Plain (Int, Int) -> Int, COMMUTES, "The low half of the product.";
+    Mulh "mulh" Plain (Int, Int) -> Int, COMMUTES, "The high half of the signed product.";
+    Umulh "umulh" Plain (Int, Int) -> Int, COMMUTES, "The high half of the unsigned product.";
+    Div "div" Plain (Int, Int) -> Int, PURE, "The signed quotient, toward zero. Minimum ÷ −1 wraps. A zero divisor is undefined.";
+    Mod "mod" Plain (Int, Int) -> Int, PURE, "The remainder of `div`, with the sign of the dividend.";
+    Udiv "udiv" Plain (Int, Int) -> Int, PURE, "The unsigned quotient. A zero divisor is undefined.";
+    Umod "umod" Plain (Int, Int) -> Int, PURE, "The remainder of `udiv`.";
+    Neg "neg" Plain (Int) -> Int, PURE, "The negation, wrapping.";
+    And "and" Plain (Int, Int) -> Int, COMMUTES, "Bitwise and.";
+    Or "or" Plain (Int, Int) -> Int, COMMUTES, "Bitwise or.";
+    Xor "xor" Plain (Int, Int) -> Int, COMMUTES, "Bitwise exclusive or.";
+    Not "not" Plain (Int) -> Int, PURE, "Every bit inverted.";
+    Lsl "lsl" Plain (Int, Int) -> Int, PURE, "A left shift, by a count modulo the width.";
+    Lsr "lsr" Plain (Int, Int) -> Int, PURE, "A right shift that fills with zeros, by a count modulo the width.";
+    Asr "asr" Plain (Int, Int) -> Int, PURE, "A right shift that fills with the sign, by a count modulo the width.";
+    Rotl "rotl" Plain (Int, Int) -> Int, PURE, "A left rotation.";
+    Rotr "rotr" Plain (Int, Int) -> Int, PURE, "A right rotation.";
+    Clz "clz" Plain (Int) -> Int, PURE, "The number of leading zeros; the width, for zero.";
+    Ctz "ctz" Plain (Int) -> Int, PURE, "The number of trailing zeros; the width, for zero.";
+    Popcount "popcount" Plain (Int) -> Int, PURE, "The number of bits that are set.";
+    Bswap "bswap" Plain (Int) -> Int, PURE, "The bytes in reverse order.";
+    Bswap16 "bswap16" Plain (Int) -> Int, PURE, "The two low bytes swapped, with zeros above.";
+    Sext8 "sext8" Plain (Int) -> Int, PURE, "The low byte, extended with its sign.";
+    Sext16 "sext16" Plain (Int) -> Int, PURE, "The two low bytes, extended with their sign.";
+    Sext "sext" Plain (I32) -> I64, PURE, "Widens with the sign.";
+    Zext "zext" Plain (I32) -> I64, PURE, "Widens with zeros.";
+    Trunc "trunc" Plain (I64) -> I32, PURE, "The low half.";
+
+    Negf "negf" Plain (Float) -> Float, PURE, "The sign bit inverted.";
+    Absf "absf" Plain (Float) -> Float, PURE, "The sign bit cleared.";
+    Copysignf "copysignf" Plain (Float, Float) -> Float, PURE, "The first operand with the sign bit of the second.";
+    Addf "addf" Plain (Float, Float) -> Float, PURE, "The sum.";
+    Subf "subf" Plain (Float, Float) -> Float, PURE, "The difference.";
+    Mulf "mulf" Plain (Float, Float) -> Float, PURE, "The product. It is never fused.";
+    MulfContract "mulf.contract" Plain (Float, Float) -> Float, PURE, "A product that `addf` and `subf` fuse with, where the target can.";
+    Divf "divf" Plain (Float, Float) -> Float, PURE, "The quotient.";
+    Fma "fma" Plain (Float, Float, Float) -> Float, PURE, "The product of the first two plus the third, rounded once.";
+    Sqrtf "sqrtf" Plain (Float) -> Float, PURE, "The square root.";
+    Minf "minf" Plain (Float, Float) -> Float, PURE, "The smaller, with −0 below +0; NaN if either is.";
+    Maxf "maxf" Plain (Float, Float) -> Float, PURE, "The larger, with +0 above −0; NaN if either is.";
+    Floorf "floorf" Plain (Float) -> Float, PURE, "Rounds down to a whole number.";
+    Ceilf "ceilf" Plain (Float) -> Float, PURE, "Rounds up to a whole number.";
+    Truncf "truncf" Plain (Float) -> Float, PURE, "Rounds toward zero to a whole number.";
+    Nearestf "nearestf" Plain (Float) -> Float, PURE, "Rounds to the nearest whole number, ties to even.";
+    Promote "promote" Plain (F32) -> F64, PURE, "Widens a float.";
+    Demote "demote" Plain (F64) -> F32, PURE, "Narrows a float, to nearest.";
+    FloatOfInt "floatofint" Plain (Int) -> OtherFloat, PURE, "The float nearest to a signed integer.";
+    FloatOfUint "floatofuint" Plain (Int) -> OtherFloat, PURE, "The float nearest to an unsigned integer.";
+    IntOfFloat "intoffloat" Plain (Float) -> OtherInt, PURE, "Truncates to a signed integer. Out of range, the target chooses the result.";
+    IntOfFloatSat "intoffloat.sat" Plain (Float) -> OtherInt, PURE, "Truncates to a signed integer, saturating; NaN gives 0.";
+    UintOfFloat "uintoffloat" Plain (Float) -> OtherInt, PURE, "Truncates to an unsigned integer. Out of range, the target chooses the result.";
+    UintOfFloatSat "uintoffloat.sat" Plain (Float) -> OtherInt, PURE, "Truncates to an unsigned integer, saturating; NaN gives 0.";
+    BitsOfFloat "bitsoffloat" Plain (Float) -> SameWidth, PURE, "The bits of a float.";
+    FloatOfBits "floatofbits" Plain (Int) -> SameWidth, PURE, "The float with these bits.";
+
+    True "true" Test (Int) -> OtherInt, PURE, "Not zero.";
+    False "false" Test (Int) -> OtherInt, PURE, "Zero.";
+    Odd "odd" Test (Int) -> OtherInt, PURE, "The lowest bit is set.";
+    Even "even" Test (Int) -> OtherInt, PURE, "The lowest bit is clear.";
+    Eq "eq" Test (Int, Int) -> OtherInt, PURE, "Equal.";
+    Ne "ne" Test (Int, Int) -> OtherInt, PURE, "Not equal.";
+    Lt "lt" Test (Int, Int) -> OtherInt, PURE, "Less, signed.";
+    Le "le" Test (Int, Int) -> OtherInt, PURE, "Less or equal, signed.";
+    Gt "gt" Test (Int, Int) -> OtherInt, PURE, "Greater, signed.";
+    Ge "ge" Test (Int, Int) -> OtherInt, PURE, "Greater or equal, signed.";
+    Ult "ult" Test (Int, Int) -> OtherInt, PURE, "Less, unsigned.";
+    Ule "ule" Test (Int, Int) -> OtherInt, PURE, "Less or equal, unsigned.";
+    Ugt "ugt" Test (Int, Int) -> OtherInt, PURE, "Greater, unsigned.";
+    Uge "uge" Test (Int, Int) -> OtherInt, PURE, "Greater or equal, unsigned.";
+    Feq "feq" Test (Float, Float) -> OtherInt, PURE, "Equal; false with a NaN.";
+    Fne "fne" Test (Float, Float) -> OtherInt, PURE, "Not equal; true with a NaN.";
+    Flt "flt" Test (Float, Float) -> OtherInt, PURE, "Less; false with a NaN.";
+    Fnlt "fnlt" Test (Float, Float) -> OtherInt, PURE, "Not less; true with a NaN.";
+    Fle "fle" Test (Float, Float) -> OtherInt, PURE, "Less or equal; false with a NaN.";
+    Fnle "fnle" Test (Float, Float) -> OtherInt, PURE, "Not less or equal; true with a NaN.";
+    Fgt "fgt" Test (Float, Float) -> OtherInt, PURE, "Greater; false with a NaN.";
+    Fngt "fngt" Test (Float, Float) -> OtherInt, PURE, "Not greater; true with a NaN.";
+    Fge "fge" Test (Float, Float) -> OtherInt, PURE, "Greater or equal; false with a NaN.";
+    Fnge "fnge" Test (Float, Float) -> OtherInt, PURE, "Not greater or equal; true with a NaN.";
+
+    Load "load" Load (), EFFECT, "Reads memory.";
+    LoadImmutable "load.immutable" Load (), EFFECT, "Reads memory that only a call or `opaque` can change.";
+    LoadAtomic "load.atomic" Load (), EFFECT, "Reads a word atomically, after all earlier loads and before all later accesses.";
+    Store "store" Store (), EFFECT, "Writes memory.";
+    StoreInit "store.init" Store (), EFFECT, "Writes memory that has not been read yet.";
+    StoreAssign "store.assign" Store (), EFFECT, "Writes memory; a word is written after all earlier loads.";
+    Checkbound "checkbound" Plain (Int, Int), RAISES, "Fails unless the second operand, an index, is below the first, unsigned.";
+    Opaque "opaque" Plain (Any) -> Any, EFFECT, "A copy that the optimiser cannot see through. It may change any memory.";
+    ReturnAddr "return_addr" Plain () -> I64, EFFECT, "The address that this function returns to.";
+
+    Alloc "alloc" Plain (I64) -> Val, MANAGED | COLLECTS, "A new heap block of a literal number of bytes, header included.";
+    AllocJoined "alloc.joined" Plain (I64) -> Val, MANAGED, "A new heap block that the `alloc` before it reserves too.";
+    Poll "poll" Plain (), MANAGED | COLLECTS, "Lets the runtime interrupt.";
+    DlsGet "dls_get" Plain () -> Val, MANAGED, "The root of the thread's local storage.";
+
+    Call "call" Call (), COLLECTS, "Calls a function.";
+    CallNoalloc "call.noalloc" Call (), EFFECT, "Calls a C function that neither collects nor raises.";
+    TailCall "tailcall" Call (), LEAVES, "Jumps to a function, which returns in place of this one.";
+    Return "return" Control (), LEAVES, "Returns its operands.";
+    Raise "raise" Plain (I64), MANAGED | RAISES | LEAVES, "Raises an exception, and starts a backtrace.";
+    Reraise "raise.reraise" Plain (I64), MANAGED | RAISES | LEAVES, "Raises an exception, and extends the backtrace.";
+    RaiseNotrace "raise.notrace" Plain (I64), MANAGED | RAISES | LEAVES, "Raises an exception, and leaves the backtrace alone.";
+    Trap "trap" Plain (), LEAVES, "Stops the program with an illegal instruction.";
+    Cold "cold" Plain (), EFFECT, "Says that this path is seldom taken.";
+
+    If "if" Control (), EFFECT, "Opens a block that runs if a test holds.";
+    Else "else" Control (), EFFECT, "Opens the block that runs if the test does not hold.";
+    Switch "switch" Control (), EFFECT, "Chooses a case by an integer. With no match and no default, it is undefined.";
+    Case "case" Control (), EFFECT, "Opens the block for some values of a switch.";
+    Default "default" Control (), EFFECT, "Opens the block for all other values of a switch.";
+    Catch "catch" Control (), EFFECT, "Opens a block that can exit to the handlers after it.";
+    CatchRec "catch rec" Control (), EFFECT, "Like `catch`, and the handlers can exit to one another.";
+    Handler "with" Control (), EFFECT, "Opens a handler of a catch.";
+    Exit "exit" Control (), LEAVES, "Goes to a handler of an enclosing catch.";
+    Try "try" Control (), MANAGED, "Opens a block whose exceptions go to the handler after it.";
+    TryHandler "with %" Control (), MANAGED, "Opens the handler of a try, and receives the exception.";
+    End "}" Control (), EFFECT, "Closes the innermost if, switch, catch or try.";
+    Label "label" Control (), EFFECT, "Names a place for `jump` and `branch`.";
+    Jump "jump" Control (), LEAVES, "Goes to a label.";
+    Branch "branch" Control (), LEAVES, "Goes to the first label if a test holds, else to the second.";
+}
+
+#[doc(hidden)]
+impl Op {
+    #[inline]
+    fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+
+    #[inline]
+    fn has(self, flags: u8) -> bool {
+        self.row().flags & flags == flags
+    }
+
+    #[inline]
+    pub fn syntax(self) -> Syntax {
+        self.row().syntax
+    }
+
+    /// The operands of a plain op or a test.
+    #[inline]
+    pub fn operands(self) -> &'static [Group] {
+        self.row().operands
+    }
+
+    /// The result of a plain op or a test.
+    #[inline]
+    pub fn result(self) -> Option<Group> {
+        self.row().result
+    }
+
+    pub fn summary(self) -> &'static str {
+        self.row().summary
+    }
+
+    #[inline]
+    pub fn is_pure(self) -> bool {
+        self.has(PURE)
+    }
+
+    #[inline]
+    pub fn commutes(self) -> bool {
+        self.has(COMMUTES)
+    }
+
+    #[inline]
+    pub fn can_raise(self) -> bool {
+        self.has(RAISES)
+    }
+
+    /// Whether it is a safepoint in a managed function.
+    #[inline]
+    pub fn can_collect(self) -> bool {
+        self.has(COLLECTS)
+    }
+
+    #[inline]
+    pub fn is_managed(self) -> bool {
+        self.has(MANAGED)
+    }
+
+    #[inline]
+    pub fn leaves(self) -> bool {
+        self.has(LEAVES)
+    }
+
+    /// Of a comparison: the one that holds exactly when it does not, and the one for swapped operands.
+    #[inline]
+    pub fn negated_and_swapped(self) -> Option<(Op, Op)> {
+        use Op::*;
+        Some(match self {
+            Eq => (Ne, Eq),
+            Ne => (Eq, Ne),
+            Lt => (Ge, Gt),
+            Le => (Gt, Ge),
+            Gt => (Le, Lt),
+            Ge => (Lt, Le),
+            Ult => (Uge, Ugt),
+            Ule => (Ugt, Uge),
+            Ugt => (Ule, Ult),
+            Uge => (Ult, Ule),
+            Feq => (Fne, Feq),
+            Fne => (Feq, Fne),
+            Flt => (Fnlt, Fgt),
+            Fnlt => (Flt, Fngt),
+            Fle => (Fnle, Fge),
+            Fnle => (Fle, Fnge),
+            Fgt => (Fngt, Flt),
+            Fngt => (Fgt, Fnlt),
+            Fge => (Fnge, Fle),
+            Fnge => (Fge, Fnle),
+            _ => return None,
+        })
+    }
+}

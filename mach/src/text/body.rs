@@ -1,0 +1,417 @@
+//! Parses the body of a function, with a stack of open constructs in place of recursion.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use super::items::{Header, Parser};
+use super::lexer::{Kind, Tokens};
+use super::names::Sigilled;
+use crate::builder::Given;
+use crate::{Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Position, Reg, Syntax, Type};
+
+/// What the next `}` closes.
+enum Open<'t> {
+    Then,
+    /// A block that ends its construct.
+    Last,
+    /// The `else` of an `else if`, which has no brace of its own.
+    ElseIf,
+    Switch,
+    Case,
+    /// A catch, at the part that precedes handler `next`.
+    Catch {
+        recursive: bool,
+        handlers: Vec<(&'t str, Label)>,
+        next: usize,
+    },
+    Try,
+}
+
+/// A register to the left of `=`.
+struct Target<'t> {
+    name: Cow<'t, str>,
+    ty: Option<Type>,
+    position: Position,
+}
+
+/// The names that a body has brought in so far.
+#[derive(Default)]
+struct Scope<'t> {
+    regs: HashMap<Cow<'t, str>, Reg>,
+    labels: HashMap<&'t str, Label>,
+    /// The handlers of each name that can be reached, innermost last.
+    handlers: HashMap<&'t str, Vec<Label>>,
+}
+
+struct BodyParser<'p, 't> {
+    tokens: &'p mut Tokens<'t>,
+    locations: &'p HashMap<&'t str, LocationId>,
+    builder: Builder<'p>,
+    scope: Scope<'t>,
+    open: Vec<Open<'t>>,
+}
+
+pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(), Error> {
+    let Parser { tokens, module, locations } = parser;
+    let mut builder = Builder::new(module, header.symbol)?;
+    let start = std::mem::replace(&mut tokens.at, header.location);
+    builder.set_function_location(tokens.location(locations)?);
+    tokens.at = start;
+    header.options.into_iter().for_each(|option| builder.set_option(option));
+    let mut scope = Scope::default();
+    for (reg, (name, position)) in builder.params().into_iter().zip(header.params) {
+        builder.name_reg(reg, &name);
+        if scope.regs.insert(name, reg).is_some() {
+            return Err(Error::at(position, "two parameters have this name"));
+        }
+    }
+    BodyParser { tokens, locations, builder, scope, open: Vec::new() }.run()
+}
+
+impl<'t> BodyParser<'_, 't> {
+    fn run(mut self) -> Result<(), Error> {
+        loop {
+            self.tokens.skip_lines();
+            self.builder.position = self.tokens.position();
+            self.builder.set_location(LocationId::NONE);
+            if !self.tokens.eat("}") {
+                self.statement()?;
+            } else if let Some(open) = self.open.pop() {
+                self.close(open)?;
+            } else {
+                self.builder.function.end = self.builder.position;
+                return self.builder.finish();
+            }
+        }
+    }
+
+    fn close(&mut self, open: Open<'t>) -> Result<(), Error> {
+        match open {
+            Open::Case => return Ok(()),
+            Open::Then if self.tokens.eat_ahead("else") => {
+                self.builder.otherwise();
+                if self.tokens.peek() == "if" {
+                    self.open.push(Open::ElseIf);
+                    return Ok(());
+                }
+                return self.enter(Open::Last);
+            }
+            Open::Try => {
+                if !self.tokens.eat_ahead("with") {
+                    return Err(self.tokens.expected("`with` and a handler"));
+                }
+                let target = self.target()?;
+                let exception = self.assigned(target, Type::Val)?;
+                self.builder.try_handler(exception);
+                return self.enter(Open::Last);
+            }
+            Open::Catch { recursive, handlers, next } => {
+                if next == if recursive { handlers.len() } else { 0 } {
+                    handlers.iter().for_each(|(name, _)| _ = self.scope.handlers.get_mut(name).and_then(Vec::pop));
+                }
+                if let Some(&(_, label)) = handlers.get(next) {
+                    self.tokens.eat_ahead("with");
+                    self.tokens.take(Kind::Word, "a label")?;
+                    self.builder.handler(label);
+                    return self.enter(Open::Catch { recursive, handlers, next: next + 1 });
+                }
+            }
+            _ => {}
+        }
+        self.builder.end();
+        while self.open.pop_if(|open| matches!(open, Open::ElseIf)).is_some() {
+            self.builder.end();
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, open: Open<'t>) -> Result<(), Error> {
+        self.open.push(open);
+        self.tokens.open_brace()
+    }
+
+    /// Reads the location that may follow an instruction, before the instruction is built.
+    fn locate(&mut self) -> Result<(), Error> {
+        self.builder.set_location(self.tokens.location(self.locations)?);
+        Ok(())
+    }
+
+    fn statement(&mut self) -> Result<(), Error> {
+        if matches!(self.open.last(), Some(Open::Switch)) {
+            return self.case();
+        }
+        let mut targets = Vec::new();
+        if self.tokens.kind() == Kind::Reg {
+            targets = self.tokens.list(read_target)?;
+            self.tokens.expect("=")?;
+        }
+        let position = self.tokens.position();
+        let word = self.tokens.take(Kind::Word, "an instruction")?;
+        let (op, chunk) = find_op(word).map_err(|message| Error::at(position, message))?;
+        let results = match op.syntax() {
+            Syntax::Plain | Syntax::Test => usize::from(op.result().is_some()),
+            Syntax::Load => 1,
+            Syntax::Call => targets.len(),
+            Syntax::Store | Syntax::Control => 0,
+        };
+        if targets.len() != results {
+            let gives = if results == 0 { "no result" } else { "one result, which needs a register" };
+            return Err(Error::at(position, format!("`{word}` gives {gives}")));
+        }
+        match (op.syntax(), chunk) {
+            (Syntax::Control, _) => return self.control(op, position),
+            (Syntax::Call, _) => self.call(op, targets)?,
+            (_, Some(chunk)) => self.access(op, chunk, targets.pop())?,
+            _ => self.plain(op, targets.pop())?,
+        }
+        self.tokens.end_line()
+    }
+
+    fn target(&mut self) -> Result<Target<'t>, Error> {
+        read_target(self.tokens)
+    }
+
+    /// The register of a target. A new one has its stated type, or else `ty`.
+    fn assigned(&mut self, target: Target<'t>, ty: Type) -> Result<Reg, Error> {
+        let Some(&reg) = self.scope.regs.get(&target.name) else {
+            let reg = self.builder.reg(target.ty.unwrap_or(ty));
+            self.name(target.name, reg);
+            return Ok(reg);
+        };
+        match self.builder.type_of(reg.into()) {
+            own if target.ty.is_none_or(|stated| stated == own) => Ok(reg),
+            own => Err(Error::at(target.position, format!("{} is already {own}", Sigilled('%', &target.name)))),
+        }
+    }
+
+    fn name(&mut self, name: Cow<'t, str>, reg: Reg) {
+        self.builder.name_reg(reg, &name);
+        self.scope.regs.insert(name, reg);
+    }
+
+    fn operand(&mut self) -> Result<Operand, Error> {
+        let (position, text) = (self.tokens.position(), self.tokens.peek());
+        match self.tokens.kind() {
+            Kind::Symbol => Ok(self.tokens.symbol(self.builder.module())?.into()),
+            Kind::Reg => match self.scope.regs.get(&self.tokens.name(Kind::Reg, "a register")?) {
+                Some(&reg) => Ok(reg.into()),
+                None => Err(Error::at(position, format!("{text} is read before it is assigned"))),
+            },
+            _ => self.tokens.literal(),
+        }
+    }
+
+    /// Reads operands up to whatever cannot start one.
+    fn operands(&mut self) -> Result<Vec<Operand>, Error> {
+        let mut operands = Vec::new();
+        if self.tokens.at_line_end() || self.tokens.kind() == Kind::Location || matches!(self.tokens.peek(), ")" | "{")
+        {
+            return Ok(operands);
+        }
+        loop {
+            operands.push(self.operand()?);
+            if !self.tokens.eat(",") {
+                return Ok(operands);
+            }
+            self.tokens.skip_lines();
+        }
+    }
+
+    fn plain(&mut self, op: Op, target: Option<Target<'t>>) -> Result<(), Error> {
+        let operands = self.operands()?;
+        self.locate()?;
+        match target {
+            None => self.builder.effect(op, &operands),
+            Some(Target { name, ty: None, .. }) if !self.scope.regs.contains_key(&name) => {
+                let reg = self.builder.op(op, &operands);
+                self.name(name, reg);
+            }
+            Some(target) => {
+                let reg = self.assigned(target, Type::I64)?;
+                self.builder.assign(reg, op, &operands);
+            }
+        }
+        Ok(())
+    }
+
+    fn access(&mut self, op: Op, chunk: Chunk, target: Option<Target<'t>>) -> Result<(), Error> {
+        self.tokens.expect("[")?;
+        let base = self.operand()?;
+        let position = self.tokens.position();
+        let offset = i32::try_from(self.tokens.offset()?);
+        let offset =
+            offset.map_err(|_| Error::at(position, "an offset has 32 bits; `add` a larger one to the base"))?;
+        self.tokens.expect("]")?;
+        if let Some(target) = target {
+            self.locate()?;
+            let result = self.assigned(target, chunk.loaded_type())?;
+            self.builder.load(result, op, chunk, base, offset);
+        } else {
+            self.tokens.expect(",")?;
+            let value = self.operand()?;
+            self.locate()?;
+            self.builder.store(op, chunk, base, offset, value);
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, op: Op, targets: Vec<Target<'t>>) -> Result<(), Error> {
+        let callee = self.operand()?;
+        self.tokens.expect("(")?;
+        self.tokens.skip_lines();
+        let arguments = self.operands()?;
+        self.tokens.skip_lines();
+        self.tokens.expect(")")?;
+        let module = self.builder.module();
+        let signature = if self.tokens.eat(":") {
+            let convention = self.tokens.convention();
+            Some(module.signature(&self.tokens.signature(convention, &mut Vec::new())?))
+        } else if let Given::Typed(Arg::Symbol(symbol)) = callee.0 {
+            module.symbol_info(symbol).signature
+        } else {
+            None
+        };
+        let signature =
+            signature.ok_or_else(|| self.tokens.expected("the callee's signature, as in `: (i64) -> i64`"))?;
+        let types = module.signatures()[signature].results.clone();
+        self.locate()?;
+        let mut results = Vec::new();
+        for (index, target) in targets.into_iter().enumerate() {
+            results.push(self.assigned(target, types.get(index).copied().unwrap_or(Type::I64))?);
+        }
+        self.builder.call_with(&results, op, callee, signature, &arguments);
+        Ok(())
+    }
+
+    /// Reads a test and just as many operands as it has. A lone operand is tested for `true`.
+    fn test(&mut self) -> Result<(Op, Vec<Operand>), Error> {
+        let test = match self.tokens.kind() {
+            Kind::Word => {
+                self.tokens.keyword("a test", |it| Op::from_name(it).filter(|op| op.syntax() == Syntax::Test))?
+            }
+            _ => Op::True,
+        };
+        let mut operands = vec![self.operand()?];
+        while operands.len() < test.operands().len() {
+            self.tokens.expect(",")?;
+            operands.push(self.operand()?);
+        }
+        Ok((test, operands))
+    }
+
+    fn label(&mut self) -> Result<Label, Error> {
+        let name = self.tokens.take(Kind::Word, "a label")?;
+        Ok(*self.scope.labels.entry(name).or_insert_with(|| self.builder.named_label(name)))
+    }
+
+    fn control(&mut self, op: Op, position: Position) -> Result<(), Error> {
+        match op {
+            Op::If => {
+                let (test, operands) = self.test()?;
+                self.locate()?;
+                self.builder.begin_if(test, &operands);
+                return self.enter(Open::Then);
+            }
+            Op::Switch => {
+                let index = self.operand()?;
+                self.locate()?;
+                self.builder.begin_switch(index);
+                return self.enter(Open::Switch);
+            }
+            Op::Try => {
+                self.locate()?;
+                self.builder.begin_try();
+                return self.enter(Open::Try);
+            }
+            Op::Catch => return self.catch(),
+            Op::Return => {
+                let results = self.operands()?;
+                self.locate()?;
+                self.builder.ret(&results);
+            }
+            Op::Exit => {
+                let handlers = &self.scope.handlers;
+                let label =
+                    self.tokens.keyword("a handler of a catch around this", |it| handlers.get(it)?.last().copied())?;
+                self.locate()?;
+                self.builder.exit(label);
+            }
+            Op::Label => {
+                let label = self.label()?;
+                self.builder.place(label);
+            }
+            Op::Jump => {
+                let label = self.label()?;
+                self.locate()?;
+                self.builder.jump(label);
+            }
+            Op::Branch => {
+                let (test, operands) = self.test()?;
+                let yes = self.tokens.expect(",").and_then(|()| self.label())?;
+                let no = self.tokens.expect(",").and_then(|()| self.label())?;
+                self.locate()?;
+                self.builder.branch(test, &operands, yes, no);
+            }
+            _ => return Err(Error::at(position, format!("`{op}` does not continue the construct that is open"))),
+        }
+        self.tokens.end_line()
+    }
+
+    /// The handlers come after the exits to them, so their names are read ahead.
+    fn catch(&mut self) -> Result<(), Error> {
+        let recursive = self.tokens.eat("rec");
+        self.builder.begin_catch(recursive);
+        self.tokens.open_brace()?;
+        let (body, first) = (self.tokens.at, Label::new(self.builder.function.label_count));
+        let mut handlers = Vec::new();
+        self.tokens.skip_block();
+        while self.tokens.eat_ahead("with") {
+            let position = self.tokens.position();
+            let name = self.tokens.take(Kind::Word, "a label")?;
+            let visible = self.scope.handlers.entry(name).or_default();
+            if visible.last() >= Some(&first) {
+                return Err(Error::at(position, "this catch has two handlers of that name"));
+            }
+            let label = self.builder.named_label(name);
+            visible.push(label);
+            handlers.push((name, label));
+            self.tokens.open_brace()?;
+            self.tokens.skip_block();
+        }
+        self.tokens.at = body;
+        self.open.push(Open::Catch { recursive, handlers, next: 0 });
+        Ok(())
+    }
+
+    fn case(&mut self) -> Result<(), Error> {
+        if self.tokens.eat("default") {
+            self.builder.default_case();
+        } else if self.tokens.eat("case") {
+            self.builder.case(&self.tokens.list(|tokens| tokens.integer(64))?);
+        } else {
+            return Err(self.tokens.expected("`case` or `default`"));
+        }
+        self.enter(Open::Case)
+    }
+}
+
+fn read_target<'t>(tokens: &mut Tokens<'t>) -> Result<Target<'t>, Error> {
+    let position = tokens.position();
+    let name = tokens.name(Kind::Reg, "a register")?;
+    let ty = if tokens.eat(":") { Some(tokens.ty()?) } else { None };
+    Ok(Target { name, ty, position })
+}
+
+/// In a load or store, the chunk stands between the op and its mark: `load.i64.atomic`.
+fn find_op(word: &str) -> Result<(Op, Option<Chunk>), String> {
+    let unknown = || format!("unknown instruction `{word}`");
+    let mut parts = word.splitn(3, '.');
+    let Some(stem @ ("load" | "store")) = parts.next() else {
+        return Ok((Op::from_name(word).ok_or_else(unknown)?, None));
+    };
+    let chunk = parts.next().and_then(Chunk::from_name);
+    let chunk = chunk.ok_or_else(|| format!("`{stem}` needs a size, as in `{stem}.i64` or `{stem}.u8`"))?;
+    let name = parts.next().map_or(Cow::Borrowed(stem), |mark| Cow::Owned(format!("{stem}.{mark}")));
+    Ok((Op::from_name(&name).ok_or_else(unknown)?, Some(chunk)))
+}

@@ -1,0 +1,305 @@
+//! Parses the top level. All items are declared before any is defined, so they can come in any order.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use super::body;
+use super::lexer::{Kind, Tokens};
+use crate::{
+    Arg, Convention, Data, DataItem, Error, FunctionOption, Linkage, Location, LocationId, Module, Position, Runtime,
+    RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, Symbol, SymbolText, Type,
+};
+
+/// Reads a module from text. It is not verified yet.
+pub fn parse(text: &str) -> Result<Module, Error> {
+    let mut parser = Parser { tokens: Tokens::new(text)?, module: Module::new(), locations: HashMap::new() };
+    let mut bodies = Vec::new();
+    loop {
+        parser.tokens.skip_lines();
+        if parser.tokens.kind() == Kind::End {
+            break;
+        }
+        if let Some(body) = parser.declare()? {
+            bodies.push((parser.tokens.at, body));
+            parser.tokens.skip_block();
+        }
+    }
+    for (start, body) in bodies {
+        parser.tokens.at = start;
+        match body {
+            Body::Function(header) => body::parse(&mut parser, header)?,
+            Body::Data(data) => parser.data(data)?,
+        }
+    }
+    Ok(parser.module)
+}
+
+pub(super) struct Parser<'t> {
+    pub tokens: Tokens<'t>,
+    pub module: Module,
+    pub locations: HashMap<&'t str, LocationId>,
+}
+
+pub(super) struct Header<'t> {
+    pub symbol: Symbol,
+    pub params: Vec<(Cow<'t, str>, Position)>,
+    pub options: Vec<FunctionOption>,
+    /// The index of the token that gives the location, if there is one.
+    pub location: usize,
+}
+
+enum Body<'t> {
+    Function(Header<'t>),
+    Data(Data),
+}
+
+impl<'t> Tokens<'t> {
+    pub fn ty(&mut self) -> Result<Type, Error> {
+        self.keyword("a type", Type::from_name)
+    }
+
+    fn linkage(&mut self) -> Linkage {
+        match (self.eat("export"), self.eat("direct")) {
+            (_, true) => Linkage::Direct,
+            (true, _) => Linkage::Export,
+            _ => Linkage::Local,
+        }
+    }
+
+    pub fn convention(&mut self) -> Convention {
+        if self.eat("managed") { Convention::Managed } else { Convention::C }
+    }
+
+    /// Reads `(params) -> results`, and collects the names that parameters have.
+    pub fn signature(
+        &mut self,
+        convention: Convention,
+        names: &mut Vec<(Cow<'t, str>, Position)>,
+    ) -> Result<Signature, Error> {
+        let mut signature = Signature { convention, ..Signature::default() };
+        self.tuple(|tokens| {
+            if signature.variadic {
+                return Err(tokens.error("nothing follows `...`"));
+            }
+            signature.variadic = tokens.eat("...");
+            if !signature.variadic {
+                if tokens.kind() == Kind::Reg {
+                    let position = tokens.position();
+                    names.push((tokens.name(Kind::Reg, "a register")?, position));
+                    tokens.expect(":")?;
+                }
+                signature.params.push(tokens.ty()?);
+            }
+            Ok(())
+        })?;
+        if self.eat("->") {
+            signature.results = if self.peek() == "(" { self.tuple(Self::ty)? } else { self.list(Self::ty)? };
+        }
+        Ok(signature)
+    }
+
+    /// Reads a symbol that is declared.
+    pub fn symbol(&mut self, module: &Module) -> Result<Symbol, Error> {
+        let (position, text) = (self.position(), self.peek());
+        let symbol = module.find_symbol(&self.name(Kind::Symbol, "a symbol")?);
+        symbol.ok_or_else(|| {
+            Error::at(position, format!("{text} is not declared; `extern` declares one of another object"))
+        })
+    }
+
+    /// Reads a reference to a location, if one is there.
+    pub fn location(&mut self, locations: &HashMap<&str, LocationId>) -> Result<LocationId, Error> {
+        match self.kind() {
+            Kind::Location => self.keyword("a location that is declared", |name| locations.get(name).copied()),
+            _ => Ok(LocationId::NONE),
+        }
+    }
+
+    fn line_and_column(&mut self) -> Result<(u32, u32), Error> {
+        let line = self.count(u32::MAX.into())?;
+        self.expect(":")?;
+        Ok((line as u32, self.count(u32::MAX.into())? as u32))
+    }
+}
+
+impl<'t> Parser<'t> {
+    /// Reads an item, up to and with the `{` of a body that has to wait.
+    fn declare(&mut self) -> Result<Option<Body<'t>>, Error> {
+        if self.tokens.eat("runtime") {
+            return self.runtime().map(|()| None);
+        }
+        if self.tokens.eat("location") {
+            return self.location().map(|()| None);
+        }
+        let is_extern = self.tokens.eat("extern");
+        let linkage = self.tokens.linkage();
+        let convention = self.tokens.convention();
+        if self.tokens.eat("func") {
+            let symbol = self.new_symbol(linkage)?;
+            let mut params = Vec::new();
+            let position = self.tokens.position();
+            let signature = self.tokens.signature(convention, &mut params)?;
+            let name = self.module.symbol_name(symbol).to_owned();
+            self.module.declare_function(&name, &signature);
+            if is_extern {
+                return self.tokens.end_line().map(|()| None);
+            }
+            if params.len() != signature.params.len() {
+                return Err(Error::at(position, "each parameter of a definition has a name, as in `%x: i64`"));
+            }
+            return self.function_header(symbol, params).map(Some);
+        }
+        if convention != Convention::C {
+            return Err(self.tokens.expected("`func`"));
+        }
+        if !self.tokens.eat("data") {
+            return Err(self.tokens.expected("`func`, `data`, `extern`, `export`, `location` or `runtime`"));
+        }
+        let symbol = self.new_symbol(linkage)?;
+        if is_extern { self.tokens.end_line().map(|()| None) } else { self.data_header(symbol).map(Some) }
+    }
+
+    /// A name that only the runtime description has used so far is still new.
+    fn new_symbol(&mut self, linkage: Linkage) -> Result<Symbol, Error> {
+        let position = self.tokens.position();
+        let symbol = self.module.symbol(&self.tokens.name(Kind::Symbol, "a symbol")?);
+        if self.module.symbol_info(symbol).position != Position::NONE {
+            return Err(Error::at(position, format!("{} is declared twice", SymbolText(&self.module, symbol))));
+        }
+        self.module.set_position(symbol, position);
+        self.module.set_linkage(symbol, linkage);
+        Ok(symbol)
+    }
+
+    fn function_header(&mut self, symbol: Symbol, params: Vec<(Cow<'t, str>, Position)>) -> Result<Body<'t>, Error> {
+        let mut options = Vec::new();
+        while self.tokens.kind() == Kind::Word {
+            options.push(self.tokens.keyword("`{`, `small`, `nocse` or `nopoll`", FunctionOption::from_name)?);
+        }
+        let location = self.tokens.at;
+        self.tokens.at += usize::from(self.tokens.kind() == Kind::Location);
+        self.tokens.open_brace()?;
+        Ok(Body::Function(Header { symbol, params, options, location }))
+    }
+
+    fn data_header(&mut self, symbol: Symbol) -> Result<Body<'t>, Error> {
+        let read_only = self.tokens.eat("readonly");
+        self.tokens.open_brace()?;
+        let start = self.tokens.at;
+        while !self.tokens.eat("}") && self.tokens.peek() != "{" {
+            let linkage = self.tokens.linkage();
+            if self.tokens.eat("label") {
+                self.new_symbol(linkage)?;
+            } else if linkage == Linkage::Local {
+                self.tokens.at += 1;
+            }
+        }
+        self.tokens.at = start;
+        Ok(Body::Data(Data { symbol, read_only, items: Vec::new() }))
+    }
+
+    fn data(&mut self, mut data: Data) -> Result<(), Error> {
+        let Self { tokens, module, .. } = self;
+        while !tokens.eat_ahead("}") {
+            tokens.skip_lines();
+            if tokens.linkage() != Linkage::Local && tokens.peek() != "label" {
+                return Err(tokens.expected("`label`"));
+            }
+            let position = tokens.position();
+            let kind = tokens.take(Kind::Word, "a data item")?;
+            data.items.extend(tokens.list(|tokens| {
+                let mut float = |ty: Type| match (tokens.position(), tokens.literal()?.settle(ty)) {
+                    (_, Arg::Const(found, bits)) if found == ty => Ok(bits),
+                    (position, _) => Err(Error::at(position, format!("expected an {ty}"))),
+                };
+                Ok(match kind {
+                    "f32" => DataItem::F32(f32::from_bits(float(Type::F32)? as u32)),
+                    "f64" => DataItem::F64(f64::from_bits(float(Type::F64)? as u64)),
+                    "i8" | "u8" => DataItem::I8(tokens.integer(8)? as i8),
+                    "i16" | "u16" => DataItem::I16(tokens.integer(16)? as i16),
+                    "i32" | "u32" => DataItem::I32(tokens.integer(32)? as i32),
+                    "i64" | "u64" => DataItem::I64(tokens.integer(64)?),
+                    "string" => DataItem::String(tokens.bytes()?),
+                    "zeros" => DataItem::Zeros(tokens.count(Data::MAX_BYTES)?),
+                    "align" => DataItem::Align(tokens.count(Data::MAX_ALIGN.into())? as u32),
+                    "label" => DataItem::Label(tokens.symbol(module)?),
+                    "address" => DataItem::Address(tokens.symbol(module)?, tokens.offset()?),
+                    _ => {
+                        let known = "i8, i16, i32, i64, f32, f64, string, zeros, align, label and address";
+                        return Err(Error::at(position, format!("unknown data item `{kind}`; there are {known}")));
+                    }
+                })
+            })?);
+            tokens.end_line()?;
+        }
+        module.define_data(data)
+    }
+
+    fn location(&mut self) -> Result<(), Error> {
+        let Self { tokens, module, locations } = self;
+        let position = tokens.position();
+        let name = tokens.take(Kind::Location, "a name such as `!1`")?;
+        tokens.expect("=")?;
+        let file = module.add_name(&tokens.name(Kind::String, "a file name")?);
+        let (line, column) = tokens.line_and_column()?;
+        let mut location = Location::new(file, line, column);
+        if tokens.eat("to") {
+            (location.end_line, location.end_column) = tokens.line_and_column()?;
+        }
+        if tokens.eat("length") {
+            location.length = tokens.count(u32::MAX.into())? as u32;
+        }
+        if tokens.eat("in") {
+            location.function = module.add_name(&tokens.name(Kind::String, "a function name")?);
+        }
+        if tokens.eat("inlined") {
+            location.inlined_at = tokens.keyword("a location from an earlier line", |it| locations.get(it).copied())?;
+        }
+        if locations.insert(name, module.add_location(location)).is_some() {
+            return Err(Error::at(position, format!("{name} is declared twice")));
+        }
+        tokens.end_line()
+    }
+
+    fn runtime(&mut self) -> Result<(), Error> {
+        let Self { tokens, module, .. } = self;
+        tokens.open_brace()?;
+        while !tokens.eat_ahead("}") {
+            tokens.skip_lines();
+            let linkage = tokens.linkage();
+            let position = tokens.position();
+            let key = tokens.take(Kind::Word, "a part of the runtime description")?;
+            let mut symbol = |tokens: &mut Tokens| {
+                let symbol = module.symbol(&tokens.name(Kind::Symbol, "a symbol")?);
+                if linkage != Linkage::Local {
+                    module.set_linkage(symbol, linkage);
+                }
+                Ok::<_, Error>(symbol)
+            };
+            let was_set = if key == "safepoints" {
+                let format = tokens.keyword("a format: `ocaml`", SafepointFormat::from_name)?;
+                let table = symbol(tokens)?;
+                let was_set = module.runtime().safepoints().is_some();
+                module.runtime_mut().set_safepoints(format, table);
+                was_set
+            } else if let Some(key) = RuntimeSymbol::from_name(key) {
+                let symbol = symbol(tokens)?;
+                let was_set = module.runtime().symbol(key).is_some();
+                module.runtime_mut().set_symbol(key, symbol);
+                was_set
+            } else if let Some(key) = RuntimeNumber::from_name(key) {
+                let was_set = module.runtime().number(key).is_some();
+                module.runtime_mut().set_number(key, tokens.count(Runtime::MAX_NUMBER.into())? as u32);
+                was_set
+            } else {
+                return Err(Error::at(position, format!("a runtime description has no `{key}`")));
+            };
+            if was_set {
+                return Err(Error::at(position, format!("`{key}` is given twice")));
+            }
+            tokens.end_line()?;
+        }
+        Ok(())
+    }
+}

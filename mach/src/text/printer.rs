@@ -1,0 +1,296 @@
+//! Prints a module so that it parses back unchanged.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::literal::{Quoted, write_constant};
+use super::names::{LocalNames, Sigilled, SymbolText};
+use crate::{
+    Arg, Convention, Data, DataItem, Detail, Function, FunctionOption, Instruction, Label, Linkage, Location,
+    LocationId, Module, Name, Op, Reg, Runtime, RuntimeNumber, RuntimeSymbol, Signature, Symbol, Syntax, Type,
+};
+
+/// Deeper code is indented no further, so that the text stays in proportion to it.
+const MAX_INDENT: usize = 32;
+
+impl Display for Module {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        write_runtime(out, self)?;
+        // By name, since a symbol's number depends on where the text first mentions it.
+        let mut externs: Vec<Symbol> = self.symbols().filter(|&symbol| !self.defines(symbol)).collect();
+        externs.sort_by_key(|&symbol| self.symbol_name(symbol));
+        for symbol in externs {
+            let info = self.symbol_info(symbol);
+            let (direct, name) =
+                (if info.linkage == Linkage::Direct { "direct " } else { "" }, SymbolText(self, symbol));
+            match info.signature.map(|id| &self.signatures()[id]) {
+                Some(it) => writeln!(out, "extern {direct}{}func {name}{}", convention(it), signature(it, None))?,
+                None => writeln!(out, "extern {direct}data {name}")?,
+            }
+        }
+        self.locations().try_for_each(|(id, location)| write_location(out, self, id, location))?;
+        self.data().iter().try_for_each(|data| write_data(out, self, data))?;
+        self.functions().iter().try_for_each(|function| InstructionText::new(self, function).write_function(out))
+    }
+}
+
+fn linkage(module: &Module, symbol: Symbol) -> &'static str {
+    match module.symbol_info(symbol).linkage {
+        _ if !module.defines(symbol) => "",
+        Linkage::Local => "",
+        Linkage::Export => "export ",
+        Linkage::Direct => "export direct ",
+    }
+}
+
+fn convention(signature: &Signature) -> &'static str {
+    if signature.convention == Convention::Managed { "managed " } else { "" }
+}
+
+fn commas<T: Display>(items: impl Iterator<Item = T> + Clone) -> impl Display {
+    fmt::from_fn(move |out| {
+        items
+            .clone()
+            .enumerate()
+            .try_for_each(|(index, item)| write!(out, "{}{item}", if index > 0 { ", " } else { "" }))
+    })
+}
+
+fn signature(signature: &Signature, names: Option<&[String]>) -> impl Display {
+    fmt::from_fn(move |out| {
+        let params = signature.params.iter().enumerate().map(|(index, ty)| match names {
+            Some(names) => format!("{}: {ty}", Sigilled('%', &names[index])),
+            None => ty.to_string(),
+        });
+        write!(out, "({})", commas(params.chain(signature.variadic.then(|| "...".into()))))?;
+        if signature.results.is_empty() { Ok(()) } else { write!(out, " -> {}", commas(signature.results.iter())) }
+    })
+}
+
+fn offset(offset: i64) -> impl Display {
+    fmt::from_fn(move |out| match offset {
+        0 => Ok(()),
+        ..0 => write!(out, " - {}", offset.unsigned_abs()),
+        _ => write!(out, " + {offset}"),
+    })
+}
+
+fn located(id: LocationId) -> impl Display {
+    fmt::from_fn(move |out| if id == LocationId::NONE { Ok(()) } else { write!(out, " !{}", id.index()) })
+}
+
+fn constant(ty: Type, bits: i64, typed: bool) -> impl Display {
+    fmt::from_fn(move |out| write_constant(out, ty, bits, typed))
+}
+
+fn write_runtime(out: &mut Formatter, module: &Module) -> fmt::Result {
+    let runtime = module.runtime();
+    if *runtime == Runtime::default() {
+        return Ok(());
+    }
+    writeln!(out, "runtime {{")?;
+    for (key, number) in RuntimeNumber::ALL.iter().filter_map(|&key| Some((key, runtime.number(key)?))) {
+        writeln!(out, "    {key} {number}")?;
+    }
+    for (key, symbol) in RuntimeSymbol::ALL.iter().filter_map(|&key| Some((key, runtime.symbol(key)?))) {
+        writeln!(out, "    {}{key} {}", linkage(module, symbol), SymbolText(module, symbol))?;
+    }
+    if let Some((format, table)) = runtime.safepoints() {
+        writeln!(out, "    {}safepoints {format} {}", linkage(module, table), SymbolText(module, table))?;
+    }
+    writeln!(out, "}}")
+}
+
+fn write_location(out: &mut Formatter, module: &Module, id: LocationId, location: &Location) -> fmt::Result {
+    let Location { file, line, column, end_line, end_column, length, function, inlined_at } = *location;
+    write!(out, "location{} = {} {line}:{column}", located(id), Quoted(module.name(file).as_bytes()))?;
+    if (end_line, end_column) != (line, column) {
+        write!(out, " to {end_line}:{end_column}")?;
+    }
+    if length != 0 {
+        write!(out, " length {length}")?;
+    }
+    if function != Name::default() {
+        write!(out, " in {}", Quoted(module.name(function).as_bytes()))?;
+    }
+    writeln!(out, "{}{}", if inlined_at == LocationId::NONE { "" } else { " inlined" }, located(inlined_at))
+}
+
+fn write_data(out: &mut Formatter, module: &Module, data: &Data) -> fmt::Result {
+    let read_only = if data.read_only { " readonly" } else { "" };
+    writeln!(out, "\n{}data {}{read_only} {{", linkage(module, data.symbol), SymbolText(module, data.symbol))?;
+    for item in &data.items {
+        match *item {
+            DataItem::I8(n) => writeln!(out, "    i8 {n}"),
+            DataItem::I16(n) => writeln!(out, "    i16 {n}"),
+            DataItem::I32(n) => writeln!(out, "    i32 {n}"),
+            DataItem::I64(n) => writeln!(out, "    i64 {}", constant(Type::I64, n, false)),
+            DataItem::F32(x) => writeln!(out, "    f32 {}", constant(Type::F32, x.to_bits().into(), false)),
+            DataItem::F64(x) => writeln!(out, "    f64 {}", constant(Type::F64, x.to_bits() as i64, false)),
+            DataItem::String(ref bytes) => writeln!(out, "    string {}", Quoted(bytes)),
+            DataItem::Zeros(count) => writeln!(out, "    zeros {count}"),
+            DataItem::Align(to) => writeln!(out, "    align {to}"),
+            DataItem::Label(symbol) => {
+                writeln!(out, "    {}label {}", linkage(module, symbol), SymbolText(module, symbol))
+            }
+            DataItem::Address(symbol, by) => writeln!(out, "    address {}{}", SymbolText(module, symbol), offset(by)),
+        }?;
+    }
+    writeln!(out, "}}")
+}
+
+/// Prints the instructions of one function.
+pub struct InstructionText<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    names: LocalNames,
+    /// The first instruction that assigns each register that is not a parameter.
+    first_assignment: Vec<Option<usize>>,
+}
+
+impl<'a> InstructionText<'a> {
+    pub fn new(module: &'a Module, function: &'a Function) -> Self {
+        let mut first_assignment = vec![None; function.reg_types.len()];
+        for (at, instruction) in function.body.iter().enumerate().rev() {
+            for reg in function.results(instruction).iter().filter(|reg| reg.index() >= function.param_count) {
+                if let Some(first) = first_assignment.get_mut(reg.index()) {
+                    *first = Some(at);
+                }
+            }
+        }
+        Self { module, function, names: LocalNames::new(function), first_assignment }
+    }
+
+    /// A register by itself, as a message names it.
+    pub fn reg(function: &Function, reg: Reg) -> String {
+        function.reg_name(reg).map_or_else(|| format!("%{}", reg.index()), |name| Sigilled('%', name).to_string())
+    }
+
+    /// The instruction at an index of the body, without braces.
+    pub fn at(&self, at: usize) -> impl Display {
+        fmt::from_fn(move |out| self.write_instruction(out, at))
+    }
+
+    fn write_function(&self, out: &mut Formatter) -> fmt::Result {
+        let Self { module, function, .. } = *self;
+        let (own, name) = (&module.signatures()[function.signature], SymbolText(module, function.symbol));
+        let params = signature(own, Some(&self.names.regs));
+        write!(out, "\n{}{}func {name}{params}", linkage(module, function.symbol), convention(own))?;
+        FunctionOption::ALL.iter().filter(|&&it| function.has(it)).try_for_each(|option| write!(out, " {option}"))?;
+        writeln!(out, "{} {{", located(function.location))?;
+        self.write_early_types(out)?;
+        let mut parts: Vec<Op> = Vec::new();
+        for (at, &Instruction { op, .. }) in function.body.iter().enumerate() {
+            let mut line =
+                |depth: usize, text: fmt::Arguments| writeln!(out, "{:1$}{text}", "", 4 * (depth + 1).min(MAX_INDENT));
+            if matches!(op, Op::Case | Op::Default | Op::End)
+                && parts.pop_if(|it| matches!(it, Op::Case | Op::Default)).is_some()
+            {
+                line(parts.len(), format_args!("}}"))?;
+            }
+            match op {
+                Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try | Op::Case | Op::Default => {
+                    line(parts.len(), format_args!("{} {{", self.at(at)))?;
+                    parts.push(op);
+                }
+                Op::Else | Op::Handler | Op::TryHandler => {
+                    line(parts.len().saturating_sub(1), format_args!("}} {} {{", self.at(at)))?
+                }
+                Op::End => {
+                    parts.pop();
+                    line(parts.len(), format_args!("}}"))?;
+                }
+                _ => line(parts.len(), format_args!("{}", self.at(at)))?,
+            }
+        }
+        writeln!(out, "}}")
+    }
+
+    /// Text assigns a register before it reads it. Where the builder's order of blocks does not, a zero comes first.
+    fn write_early_types(&self, out: &mut Formatter) -> fmt::Result {
+        let mut written = vec![false; self.first_assignment.len()];
+        for (at, instruction) in self.function.body.iter().enumerate() {
+            for &arg in self.function.args(instruction) {
+                if let Arg::Reg(reg) = arg
+                    && self.first_assignment.get(reg.index()).is_some_and(|&first| first >= Some(at))
+                    && !std::mem::replace(&mut written[reg], true)
+                {
+                    writeln!(out, "    {}: {} = const 0", self.arg(arg, false), self.function.type_of(arg))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn arg(&self, arg: Arg, typed: bool) -> impl Display {
+        fmt::from_fn(move |out| match arg {
+            Arg::Reg(reg) => Sigilled('%', self.names.regs.get(reg.index()).map_or("?", String::as_str)).fmt(out),
+            Arg::Const(ty, bits) => write_constant(out, ty, bits, typed && ty.bits() == 32),
+            Arg::Symbol(symbol) => SymbolText(self.module, symbol).fmt(out),
+        })
+    }
+
+    fn label(&self, label: Label) -> &str {
+        self.names.labels.get(label.index()).map_or("?", String::as_str)
+    }
+
+    /// A 32-bit literal states its type, unless a register or the table gives it one.
+    fn operands(&self, op: Op, args: &[Arg], results: &[Reg]) -> impl Display {
+        let groups = op.operands();
+        let has_reg = groups.iter().zip(args).any(|(group, arg)| group.is_shared() && matches!(arg, Arg::Reg(_)));
+        let is_settled = has_reg || !results.is_empty() && op.result().is_some_and(|group| group.is_shared());
+        commas(args.iter().enumerate().map(move |(index, &arg)| {
+            let is_implied = groups.get(index).is_some_and(|group| match group.is_shared() {
+                true => is_settled,
+                false => group.default_type(Type::I64).bits() == 32,
+            });
+            self.arg(arg, !is_implied)
+        }))
+    }
+
+    fn write_instruction(&self, out: &mut Formatter, at: usize) -> fmt::Result {
+        let instruction = &self.function.body[at];
+        let (op, args, results) = (instruction.op, self.function.args(instruction), self.function.results(instruction));
+        let targets = commas(results.iter().map(|&reg| {
+            let (name, ty) = (self.arg(Arg::Reg(reg), false), self.function.type_of(Arg::Reg(reg)));
+            let is_first = self.first_assignment.get(reg.index()) == Some(&Some(at));
+            if is_first { format!("{name}: {ty}") } else { name.to_string() }
+        }));
+        if op == Op::TryHandler {
+            return write!(out, "with {targets}");
+        }
+        if !results.is_empty() {
+            write!(out, "{targets} = ")?;
+        }
+        let space = if args.is_empty() { "" } else { " " };
+        match (instruction.detail, args) {
+            (Detail::Access(chunk, by), [base, value @ ..]) => {
+                let (stem, mark) = op.name().split_at(op.name().find('.').unwrap_or(op.name().len()));
+                write!(out, "{stem}.{chunk}{mark} [{}{}]", self.arg(*base, true), offset(by.into()))?;
+                value.iter().try_for_each(|&it| write!(out, ", {}", self.arg(it, chunk.loaded_type().bits() != 32)))?;
+            }
+            (Detail::Signature(id), [callee, arguments @ ..]) => {
+                let stated = self.module.signatures().get(id.index());
+                let fixed = stated.map_or(0, |it| it.params.len());
+                let arguments = commas(arguments.iter().enumerate().map(|(index, &it)| self.arg(it, index >= fixed)));
+                write!(out, "{op} {}({arguments})", self.arg(*callee, false))?;
+                let is_declared = matches!(*callee, Arg::Symbol(it)
+                    if self.module.has_symbol(it) && self.module.symbol_info(it).signature == Some(id));
+                if let (false, Some(stated)) = (is_declared, stated) {
+                    write!(out, ": {}{}", convention(stated), signature(stated, None))?;
+                }
+            }
+            (Detail::Test(test), _) => write!(out, "{op} {test} {}", self.operands(test, args, &[]))?,
+            (Detail::Branch(test, yes, no), _) => {
+                write!(out, "{op} {test} {}, {}, {}", self.operands(test, args, &[]), self.label(yes), self.label(no))?
+            }
+            (Detail::Label(label), _) => write!(out, "{op} {}", self.label(label))?,
+            _ if op.syntax() == Syntax::Control => {
+                write!(out, "{op}{space}{}", commas(args.iter().map(|&it| self.arg(it, op == Op::Switch))))?
+            }
+            _ => write!(out, "{op}{space}{}", self.operands(op, args, results))?,
+        }
+        let only_marks =
+            matches!(op, Op::Else | Op::Case | Op::Default | Op::Catch | Op::CatchRec | Op::Handler | Op::Label);
+        if only_marks { Ok(()) } else { located(instruction.location).fmt(out) }
+    }
+}

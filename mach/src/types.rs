@@ -1,0 +1,112 @@
+//! The types of registers and of memory accesses.
+
+use crate::collections::keywords;
+
+keywords! {
+    /// The type of a register.
+    #[non_exhaustive]
+    Type {
+        /// A 32-bit integer.
+        I32 = "i32",
+        /// A 64-bit integer, or an address that the collector leaves alone.
+        I64 = "i64",
+        /// A root: the collector may change it at any safepoint.
+        Val = "val",
+        /// An address derived from a root. It cannot be kept across a safepoint.
+        Addr = "addr",
+        /// An IEEE 754 binary32 number.
+        F32 = "f32",
+        /// An IEEE 754 binary64 number.
+        F64 = "f64",
+    }
+}
+
+impl Type {
+    /// The width in bits.
+    pub const fn bits(self) -> u32 {
+        if matches!(self, Type::I32 | Type::F32) { 32 } else { 64 }
+    }
+
+    /// Whether it is `f32` or `f64`.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Type::F32 | Type::F64)
+    }
+
+    /// Whether it is `val` or `addr`.
+    pub const fn is_managed(self) -> bool {
+        matches!(self, Type::Val | Type::Addr)
+    }
+
+    /// The type with the same bits that means nothing to the collector.
+    pub const fn plain(self) -> Type {
+        if self.is_managed() { Type::I64 } else { self }
+    }
+
+    /// The one form in which a constant of this type is held: `i32` extends its sign, and `f32` has zeros above.
+    #[doc(hidden)]
+    pub const fn normalise(self, bits: i64) -> i64 {
+        match self {
+            Type::I32 => bits as i32 as i64,
+            Type::F32 => bits as u32 as i64,
+            _ => bits,
+        }
+    }
+}
+
+keywords! {
+    /// What a load or store moves.
+    #[non_exhaustive]
+    Chunk {
+        /// One byte, extended with zeros.
+        U8 = "u8",
+        /// One byte, extended with its sign.
+        I8 = "i8",
+        /// Two bytes, extended with zeros.
+        U16 = "u16",
+        /// Two bytes, extended with their sign.
+        I16 = "i16",
+        /// Four bytes, extended with zeros.
+        U32 = "u32",
+        /// Four bytes, extended with their sign.
+        I32 = "i32",
+        /// Eight bytes.
+        I64 = "i64",
+        /// A root.
+        Val = "val",
+        /// An `f32`.
+        F32 = "f32",
+        /// An `f64`.
+        F64 = "f64",
+    }
+}
+
+impl Chunk {
+    /// The size in memory.
+    pub const fn bytes(self) -> u32 {
+        match self {
+            Chunk::U8 | Chunk::I8 => 1,
+            Chunk::U16 | Chunk::I16 => 2,
+            Chunk::U32 | Chunk::I32 | Chunk::F32 => 4,
+            Chunk::I64 | Chunk::Val | Chunk::F64 => 8,
+        }
+    }
+
+    /// The type that a load gives, unless its register says otherwise.
+    pub const fn loaded_type(self) -> Type {
+        match self {
+            Chunk::I32 => Type::I32,
+            Chunk::Val => Type::Val,
+            Chunk::F32 => Type::F32,
+            Chunk::F64 => Type::F64,
+            _ => Type::I64,
+        }
+    }
+
+    /// Whether a register of type `ty` can be loaded from it or stored to it.
+    pub fn suits(self, ty: Type) -> bool {
+        match self {
+            Chunk::F32 | Chunk::F64 | Chunk::I64 | Chunk::Val => ty.plain() == self.loaded_type().plain(),
+            _ => !ty.is_float(),
+        }
+    }
+}

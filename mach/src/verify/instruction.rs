@@ -1,0 +1,300 @@
+//! Checks each instruction by itself: its shape, its types, and what it needs of the runtime.
+
+use crate::typing::shared_type;
+use crate::{
+    Arg, Chunk, Convention, Definition, Detail, Error, Function, FunctionOption, Instruction, Label, LocationId,
+    Module, Op, Reg, RuntimeNumber, RuntimeSymbol, Signature, SymbolText, Syntax, Type,
+};
+
+/// The most bytes that one `alloc` reserves, with those joined to it.
+const MAX_ALLOCATION: i64 = 1 << 20;
+
+type Checked = Result<(), String>;
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err(message()) }
+}
+
+fn count(what: &str, of: impl std::fmt::Display, wanted: usize, found: usize) -> Checked {
+    let plural = if wanted == 1 { "" } else { "s" };
+    require(wanted == found, || format!("{of} has {wanted} {what}{plural}, not {found}"))
+}
+
+pub(super) struct Checker<'a> {
+    pub module: &'a Module,
+    pub function: &'a Function,
+    pub managed: bool,
+}
+
+impl Checker<'_> {
+    pub fn check_all(&self) -> Result<(), Error> {
+        let Self { module, function, managed } = *self;
+        let whole = || {
+            self.check_location(function.location)?;
+            let results = &module.signatures()[function.signature].results;
+            let has_roots = function.reg_types[..function.param_count].iter().chain(results).any(|ty| ty.is_managed());
+            require(managed || !has_roots, || "`val` and `addr` are only for managed functions".into())?;
+            if managed && module.runtime().number(RuntimeNumber::StackBase).is_some() {
+                self.need_symbol(RuntimeSymbol::GrowStack)?;
+            }
+            Ok(())
+        };
+        whole().map_err(|message: String| Error::in_function(module, function, message))?;
+        let mut reserved = None;
+        for instruction in &function.body {
+            self.check(instruction)
+                .and_then(|()| self.check_allocation(instruction, &mut reserved))
+                .map_err(|message| Error::in_instruction(module, function, instruction, message))?;
+        }
+        Ok(())
+    }
+
+    fn check(&self, instruction: &Instruction) -> Checked {
+        let (op, args, results) = (instruction.op, self.function.args(instruction), self.function.results(instruction));
+        self.check_ownership(args, results)?;
+        self.check_location(instruction.location)?;
+        if self.managed {
+            self.check_runtime_needs(op)?;
+        } else {
+            require(!op.is_managed(), || format!("`{op}` is only for managed functions"))?;
+        }
+        match (op.syntax(), instruction.detail) {
+            (Syntax::Plain | Syntax::Test, Detail::None) => self.check_plain(op, args, results),
+            (Syntax::Load | Syntax::Store, Detail::Access(chunk, _)) => self.check_access(op, chunk, args, results),
+            (Syntax::Call, Detail::Signature(id)) => match self.module.signatures().get(id.index()) {
+                Some(signature) => self.check_call(instruction, signature, args, results),
+                None => Err("a signature of another module".into()),
+            },
+            (Syntax::Call, Detail::None) => Err("this call has no signature, and its callee declares none".into()),
+            (Syntax::Control, detail) => self.check_control(op, detail, args, results),
+            _ => Err(misbuilt(op)),
+        }
+    }
+
+    fn check_ownership(&self, args: &[Arg], results: &[Reg]) -> Checked {
+        let types = &self.function.reg_types;
+        let is_own = |arg: &Arg| match *arg {
+            Arg::Reg(reg) => reg.index() < types.len(),
+            Arg::Symbol(symbol) => self.module.has_symbol(symbol),
+            Arg::Const(..) => true,
+        };
+        let all_own = args.iter().all(is_own) && results.iter().all(|reg| reg.index() < types.len());
+        require(all_own, || "a register of another function, or a symbol of another module".into())?;
+        let has_roots = !self.managed && results.iter().any(|&reg| types[reg].is_managed());
+        require(!has_roots, || "`val` and `addr` are only for managed functions".into())
+    }
+
+    fn check_location(&self, id: LocationId) -> Checked {
+        require(id == LocationId::NONE || self.module.location(id).is_some(), || "a location of another module".into())
+    }
+
+    fn need_symbol(&self, key: RuntimeSymbol) -> Checked {
+        require(self.module.runtime().symbol(key).is_some(), || {
+            format!("this needs `{key}` in the runtime description")
+        })
+    }
+
+    fn need_number(&self, key: RuntimeNumber) -> Checked {
+        require(self.module.runtime().number(key).is_some(), || {
+            format!("this needs `{key}` in the runtime description")
+        })
+    }
+
+    fn check_runtime_needs(&self, op: Op) -> Checked {
+        if self.function.has(FunctionOption::NoPoll) && (op.can_collect() || op == Op::TailCall) {
+            return Err(format!("`{op}` may run the collector, and this function is `nopoll`"));
+        }
+        match op {
+            Op::Alloc | Op::Poll => {
+                self.need_symbol(RuntimeSymbol::Collect).and(self.need_number(RuntimeNumber::HeapLimit))
+            }
+            Op::DlsGet => self.need_number(RuntimeNumber::LocalStorage),
+            Op::Checkbound => self.need_symbol(RuntimeSymbol::BoundError),
+            _ => Ok(()),
+        }
+    }
+
+    fn mismatch(&self, what: String, wanted: &str, arg: Arg) -> String {
+        match arg {
+            Arg::Const(Type::I64, n) if wanted == "i32" => format!("{what} must be i32, and {n} does not fit"),
+            _ => format!("{what} must be {wanted}, but is {}", self.function.type_of(arg)),
+        }
+    }
+
+    fn check_operands(&self, op: Op, args: &[Arg], result: Option<Type>) -> Result<Type, String> {
+        count("operand", format_args!("`{op}`"), op.operands().len(), args.len())?;
+        // Registers decide before literals do, so that the message blames the literal.
+        let of_regs = args.iter().map(|&arg| matches!(arg, Arg::Reg(_)).then(|| self.function.type_of(arg)));
+        let shared = shared_type(op, of_regs, result)
+            .or_else(|| shared_type(op, args.iter().map(|&arg| Some(self.function.type_of(arg))), None))
+            .unwrap_or(Type::I64);
+        for (index, (group, &arg)) in op.operands().iter().zip(args).enumerate() {
+            require(group.admits(self.function.type_of(arg), shared), || {
+                self.mismatch(format!("operand {} of `{op}`", index + 1), group.describe(shared), arg)
+            })?;
+        }
+        Ok(shared)
+    }
+
+    fn check_plain(&self, op: Op, args: &[Arg], results: &[Reg]) -> Checked {
+        count("result", format_args!("`{op}`"), usize::from(op.result().is_some()), results.len())?;
+        let result = results.first().map(|&reg| self.function.reg_types[reg]);
+        let shared = self.check_operands(op, args, result)?;
+        if let (Some(group), Some(ty)) = (op.result(), result) {
+            require(group.admits(ty, shared), || {
+                format!("`{op}` gives {} here, but its register is {ty}", group.describe(shared))
+            })?;
+        }
+        match (op, args) {
+            (Op::Const, [Arg::Const(..)]) | (Op::Symbol, [Arg::Symbol(_)]) => Ok(()),
+            (Op::Const, _) => Err("`const` takes a literal".into()),
+            (Op::Symbol, _) => Err("`symbol` takes a symbol".into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// `reserved` counts the bytes of the `alloc` that can still be joined.
+    fn check_allocation(&self, instruction: &Instruction, reserved: &mut Option<i64>) -> Checked {
+        let op = instruction.op;
+        if !matches!(op, Op::Alloc | Op::AllocJoined) {
+            if reserved.is_some()
+                && (op.can_collect() || op.leaves() || matches!(op.syntax(), Syntax::Control | Syntax::Call))
+            {
+                *reserved = None;
+            }
+            return Ok(());
+        }
+        let before = if op == Op::Alloc { Some(0) } else { *reserved };
+        let before =
+            before.ok_or("`alloc.joined` must follow an `alloc`, with no call, poll or control flow between")?;
+        let header = self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0);
+        match self.function.args(instruction) {
+            &[Arg::Const(_, bytes)] if bytes > header.into() && bytes % 8 == 0 && bytes <= MAX_ALLOCATION - before => {
+                *reserved = Some(before + bytes);
+                Ok(())
+            }
+            _ => {
+                Err("the size of a block is a literal multiple of 8, above the header's, and 1 MiB at most in all"
+                    .into())
+            }
+        }
+    }
+
+    fn check_access(&self, op: Op, chunk: Chunk, args: &[Arg], results: &[Reg]) -> Checked {
+        let (base, moved) = match (op.syntax(), args, results) {
+            (Syntax::Load, &[base], &[result]) => (base, Arg::Reg(result)),
+            (Syntax::Store, &[base, value], []) => (base, value),
+            _ => return Err(misbuilt(op)),
+        };
+        self.check_value(|| "an address".into(), base, Type::I64)?;
+        let ty = self.function.type_of(moved);
+        require(chunk.suits(ty), || format!("{ty} cannot be moved to or from memory as {chunk}"))?;
+        let is_word = matches!(chunk, Chunk::I64 | Chunk::Val);
+        require(op != Op::LoadAtomic || is_word, || "an atomic load reads i64 or val".into())
+    }
+
+    fn check_value(&self, what: impl FnOnce() -> String, arg: Arg, wanted: Type) -> Checked {
+        require(self.function.type_of(arg).plain() == wanted.plain(), || self.mismatch(what(), wanted.name(), arg))
+    }
+
+    fn check_call(&self, call: &Instruction, signature: &Signature, args: &[Arg], results: &[Reg]) -> Checked {
+        let (&callee, args) = args.split_first().ok_or_else(|| misbuilt(call.op))?;
+        self.check_value(|| "the callee".into(), callee, Type::I64)?;
+        self.check_callee(callee, signature)?;
+        if !signature.variadic || args.len() < signature.params.len() {
+            count("parameter", "the callee", signature.params.len(), args.len())?;
+        }
+        for (index, &arg) in args.iter().enumerate() {
+            let what = || format!("argument {}", index + 1);
+            match signature.params.get(index) {
+                Some(&ty) => self.check_value(what, arg, ty)?,
+                None => require(self.function.type_of(arg) != Type::F32, || {
+                    format!("{} is variadic, so it must be promoted from f32 to f64", what())
+                })?,
+            }
+        }
+        if !results.is_empty() {
+            count("result", "the callee", signature.results.len(), results.len())?;
+        }
+        for (index, (&reg, &ty)) in results.iter().zip(&signature.results).enumerate() {
+            self.check_value(|| format!("the register for result {}", index + 1), Arg::Reg(reg), ty)?;
+            require(!results[..index].contains(&reg), || "one register cannot take two results".into())?;
+        }
+        self.check_conventions(call.op, signature, results)
+    }
+
+    /// A call may state other word types than a function of this module does, and may drop its results.
+    fn check_callee(&self, callee: Arg, stated: &Signature) -> Checked {
+        let Arg::Symbol(symbol) = callee else { return Ok(()) };
+        let (info, name) = (self.module.symbol_info(symbol), SymbolText(self.module, symbol));
+        match (info.definition, info.signature) {
+            (Definition::Data { .. }, _) => Err(format!("{name} is data, and cannot be called")),
+            (Definition::Function, Some(id)) => {
+                let own = &self.module.signatures()[id];
+                let agrees = std::ptr::eq(own, stated)
+                    || (own.convention, own.variadic) == (stated.convention, stated.variadic)
+                        && same_types(&own.params, &stated.params)
+                        && (stated.results.is_empty() || same_types(&own.results, &stated.results));
+                require(agrees, || format!("this call's signature is not that of {name}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_conventions(&self, op: Op, callee: &Signature, results: &[Reg]) -> Checked {
+        let own = &self.module.signatures()[self.function.signature];
+        let calls_managed = callee.convention == Convention::Managed;
+        require(!(calls_managed && callee.variadic), || "only C functions can be variadic".into())?;
+        require(self.managed || !calls_managed, || "a C function cannot call a managed one".into())?;
+        match op {
+            Op::TailCall => {
+                require(results.is_empty(), || "a tail call assigns no register".into())?;
+                require(own.convention == callee.convention, || "a tail call cannot change the convention".into())?;
+                require(same_types(&own.results, &callee.results), || {
+                    "a tail call needs a callee with the results of this function".into()
+                })
+            }
+            Op::CallNoalloc => require(!calls_managed, || "`call.noalloc` is for C functions".into()),
+            _ if self.managed && !calls_managed => self.need_symbol(RuntimeSymbol::CCall),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_control(&self, op: Op, detail: Detail, args: &[Arg], results: &[Reg]) -> Checked {
+        let is_own =
+            |label: Label| require(label.index() < self.function.label_count, || "a label of another function".into());
+        let check_test = |test: Op| {
+            require(test.syntax() == Syntax::Test, || format!("`{test}` is not a test"))?;
+            self.check_operands(test, args, None).map(drop)
+        };
+        match (op, detail, args, results) {
+            (Op::If, Detail::Test(test), _, []) => check_test(test),
+            (Op::Branch, Detail::Branch(test, yes, no), _, []) => is_own(yes).and(is_own(no)).and(check_test(test)),
+            (Op::Handler | Op::Exit | Op::Label | Op::Jump, Detail::Label(label), [], []) => is_own(label),
+            (Op::Else | Op::Default | Op::Catch | Op::CatchRec | Op::Try | Op::End, Detail::None, [], []) => Ok(()),
+            (Op::Switch, Detail::None, &[index], []) => require(!self.function.type_of(index).is_float(), || {
+                self.mismatch("the index of a switch".into(), "an integer", index)
+            }),
+            (Op::Case, Detail::None, _, []) => require(!args.is_empty(), || "a case needs a value".into()),
+            (Op::TryHandler, Detail::None, [], &[exception]) => {
+                self.check_value(|| "the register for an exception".into(), Arg::Reg(exception), Type::Val)
+            }
+            (Op::Return, Detail::None, _, []) => {
+                let types = &self.module.signatures()[self.function.signature].results;
+                count("result", "this function", types.len(), args.len())?;
+                let mut returned = args.iter().zip(types).enumerate();
+                returned
+                    .try_for_each(|(index, (&arg, &ty))| self.check_value(|| format!("result {}", index + 1), arg, ty))
+            }
+            _ => Err(misbuilt(op)),
+        }
+    }
+}
+
+fn same_types(a: &[Type], b: &[Type]) -> bool {
+    a.iter().map(|ty| ty.plain()).eq(b.iter().map(|ty| ty.plain()))
+}
+
+fn misbuilt(op: Op) -> String {
+    format!("`{op}` does not have this form")
+}
