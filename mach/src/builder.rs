@@ -27,6 +27,11 @@ impl Operand {
         Self(Given::Typed(Arg::Const(ty.plain(), ty.normalise(bits))))
     }
 
+    /// The register, if it is one.
+    pub fn reg(self) -> Option<Reg> {
+        if let Given::Typed(Arg::Reg(reg)) = self.0 { Some(reg) } else { None }
+    }
+
     /// A literal that cannot have the wanted type keeps its own.
     #[inline]
     pub(crate) fn settle(self, wanted: Type) -> Arg {

@@ -8,6 +8,8 @@ use crate::{LocationId, Reg, Symbol};
 pub struct CompiledFunction {
     pub symbol: Symbol,
     pub code: Vec<u8>,
+    /// The stretches of it that are not instructions.
+    pub data_in_code: Vec<Span>,
     pub relocations: Vec<Relocation>,
     pub safepoints: Vec<Safepoint>,
     /// The roots of all safepoints.

@@ -211,7 +211,8 @@ impl<'a> InstructionText<'a> {
         for (at, instruction) in self.function.body.iter().enumerate() {
             for &arg in self.function.args(instruction) {
                 if let Arg::Reg(reg) = arg
-                    && self.first_assignment.get(reg.index()).is_some_and(|&first| first >= Some(at))
+                    && reg.index() >= self.function.param_count
+                    && self.first_assignment.get(reg.index()).is_some_and(|first| first.is_none_or(|first| first >= at))
                     && !std::mem::replace(&mut written[reg], true)
                 {
                     writeln!(out, "    {}: {} = const 0", self.arg(arg, false), self.function.type_of(arg))?;

@@ -1,0 +1,103 @@
+//! Which register a value gets, and which value gives up its register.
+
+use super::Pass;
+use crate::code::VReg;
+use crate::registers::{PReg, RegSet};
+use crate::ssa::LoopId;
+
+/// Added to the distance of a use that lies outside the current loop.
+const BEYOND_LOOP: u64 = 1 << 32;
+
+/// How many phis and copies a hint is followed through.
+const HINT_STEPS: usize = 4;
+
+impl Pass<'_> {
+    #[inline]
+    pub(super) fn registers_for(&self, vreg: VReg) -> RegSet {
+        self.code.allocatable & self.code.vregs[vreg].class.registers()
+    }
+
+    /// How far off the next use of a value is, along the order of the code and around the current loop.
+    pub(super) fn distance(&self, vreg: VReg) -> u64 {
+        let (uses, innermost) = (&self.out.liveness.uses[vreg.index()], self.code.blocks[self.block].innermost);
+        let (earlier, later) = uses.split_at(uses.partition_point(|&at| at < self.at));
+        let span = self.code.loop_span(innermost);
+        let is_invariant = self.is_constant(vreg) || self.out.liveness.facts[vreg].at < span.start;
+        match (earlier.last(), later.first()) {
+            (_, Some(&next)) if next < span.end => u64::from(next - self.at),
+            (Some(&last), _) if innermost != LoopId::NONE && is_invariant && last >= span.start => {
+                u64::from(span.end - self.at + last - span.start)
+            }
+            (_, Some(&next)) => BEYOND_LOOP + u64::from(next - self.at),
+            _ => 2 * BEYOND_LOOP,
+        }
+    }
+
+    /// The register among `candidates` whose value is missed least.
+    pub(super) fn victim(&self, candidates: RegSet) -> Option<PReg> {
+        // A value that needs no store counts as twice as far.
+        candidates.iter().max_by_key(|&reg| self.distance(self.holder(reg)) << u32::from(!self.dirty.contains(reg)))
+    }
+
+    #[inline]
+    fn hint(&self, mut vreg: VReg, free: RegSet) -> Option<PReg> {
+        for _ in 0..HINT_STEPS {
+            let facts = &self.out.liveness.facts[vreg];
+            if free.contains(facts.hint) {
+                return Some(facts.hint);
+            }
+            vreg = Some(facts.flows_to).filter(|&it| it != VReg::NONE && !self.is_constant(vreg))?;
+        }
+        None
+    }
+
+    #[inline]
+    pub(super) fn crosses_call(&self, vreg: VReg) -> bool {
+        let facts = &self.out.liveness.facts;
+        facts[vreg].crosses_call || !self.is_constant(vreg) && facts[facts[vreg].flows_to].crosses_call
+    }
+
+    /// The best of the `free` registers for a value.
+    #[inline]
+    pub(super) fn best_free(&self, vreg: VReg, free: RegSet) -> Option<PReg> {
+        let preserved = free & self.code.preserved;
+        if !preserved.is_empty() && self.crosses_call(vreg) {
+            return self.hint(vreg, preserved).or(preserved.lowest());
+        }
+        // From the top, away from the argument registers, and from those that the loop's next round starts with.
+        let (cheap, promised) = (free - preserved, self.buffers.loop_registers[self.code.blocks[self.block].innermost]);
+        self.hint(vreg, free).or((cheap - promised).highest()).or(cheap.highest()).or(preserved.lowest())
+    }
+
+    /// Finds an empty register for a value, outside `locked`.
+    #[inline]
+    pub(super) fn take(&mut self, vreg: VReg, locked: RegSet) -> PReg {
+        let candidates = self.registers_for(vreg) - locked;
+        let free = self.best_free(vreg, candidates - self.occupied);
+        if let Some(reg) = free.filter(|&reg| !self.code.callee_saved.contains(reg) || self.crosses_call(vreg)) {
+            return reg;
+        }
+        // A constant is cheaper to make again than one more register is to save.
+        let is_spare = |&reg: &PReg| {
+            self.is_constant(self.holder(reg)) && self.buffers.values[self.holder(reg)].kept_until <= self.at
+        };
+        let reg = match free {
+            Some(free) => (candidates & self.occupied).iter().find(is_spare).unwrap_or(free),
+            None => self.victim(candidates).expect("an instruction has fewer operands than there are registers"),
+        };
+        if self.occupied.contains(reg) {
+            self.evict(reg);
+        }
+        reg
+    }
+
+    /// Suggests the register of a new value to the phi that it goes into.
+    #[inline]
+    pub(super) fn pass_on_hint(&mut self, vreg: VReg, reg: PReg) {
+        let facts = &mut self.out.liveness.facts;
+        let next = facts[vreg].flows_to;
+        if next != VReg::NONE && facts[next].hint == PReg::NONE {
+            facts[next].hint = reg;
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The moves that take each predecessor's last state to the first state of a join.
+
+use mach::collections::Span;
+
+use super::{Location, Move, Pass};
+use crate::code::{BlockId, VReg};
+
+impl Pass<'_> {
+    pub(super) fn connect_edges_into(&mut self, block: BlockId) {
+        if self.only_predecessor(block).is_some() {
+            return;
+        }
+        for index in 0..self.code.predecessors[block.index()].len() {
+            let before = self.code.predecessors[block.index()][index];
+            self.restore(self.out.blocks[before].exit);
+            self.connect(before, block);
+            let start = self.out.moves.len();
+            self.buffers.parallel.resolve(self.code.scratch, &mut self.out.moves);
+            self.out.blocks[before].edge_moves = Span::new(start, self.out.moves.len());
+        }
+    }
+
+    fn slot(&self, vreg: VReg) -> Location {
+        Location::Slot(self.out.slots[vreg])
+    }
+
+    fn bring(&mut self, vreg: VReg, to: Location) {
+        let from = match self.source(vreg) {
+            Location::Slot(_) => self.slot(vreg),
+            from => from,
+        };
+        let is_stored = !self.is_constant(vreg) && !self.reg_of(vreg).is_some_and(|reg| self.dirty.contains(reg));
+        if from != to && !(is_stored && to == self.slot(vreg)) {
+            self.buffers.parallel.add(Move { to, from, vreg });
+        }
+    }
+
+    fn connect(&mut self, before: BlockId, block: BlockId) {
+        let mut unstored = self.dirty;
+        for at in self.out.blocks[block].entry.range() {
+            let held = self.out.held[at];
+            if self.is_constant(held.vreg) || self.out.liveness.facts[held.vreg].block != block {
+                self.bring(held.vreg, Location::Reg(held.reg));
+                if held.is_dirty {
+                    unstored -= self.buffers.values[held.vreg].reg;
+                }
+            }
+        }
+        for reg in unstored.iter() {
+            let vreg = self.holder(reg);
+            if self.out.liveness.find(block, vreg).is_some() {
+                self.bring(vreg, self.slot(vreg));
+            }
+        }
+        for (phi, argument) in self.code.blocks[block].phis.range().zip(self.code.terminator(before).inputs().range()) {
+            let (phi, argument) = (self.code.operands[phi], self.code.operands[argument].vreg);
+            if !phi.is_last {
+                self.bring(argument, phi.reg.get().map_or(self.slot(phi.vreg), Location::Reg));
+            }
+        }
+    }
+}

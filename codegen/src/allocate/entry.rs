@@ -1,0 +1,254 @@
+//! Chooses which values are in which registers at the start of a block. The edges into it are made to match later.
+
+use super::Pass;
+use crate::code::{BlockId, Constraint, Operand, VReg};
+use crate::registers::{Class, PReg, RegSet};
+use crate::ssa::LoopId;
+
+/// What the predecessors of a join say of a value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Vote {
+    join: BlockId,
+    /// How many have it in a register: of the hot ones, and of all.
+    hot: u32,
+    all: u32,
+    is_dirty: bool,
+}
+
+impl Pass<'_> {
+    pub(super) fn enter_block(&mut self) {
+        let block = self.block;
+        if let Some(before) = self.only_predecessor(block) {
+            if before.index() + 1 != block.index() {
+                self.restore(self.out.blocks[before].exit);
+            }
+            let is_handler = self.code.is_handler(block);
+            for reg in self.occupied.iter() {
+                let vreg = self.holder(reg);
+                let is_live = match self.is_constant(vreg) {
+                    true => self.is_kept(vreg) || self.out.liveness.uses[vreg.index()].last() >= Some(&self.at),
+                    false => self.out.liveness.find(block, vreg).is_some(),
+                };
+                if is_handler || !is_live {
+                    self.release(reg);
+                }
+            }
+        } else if block.index() > 0 {
+            self.enter_join();
+        }
+    }
+
+    /// The block whose last state this one simply takes over.
+    pub(super) fn only_predecessor(&self, block: BlockId) -> Option<BlockId> {
+        match self.code.predecessors[block.index()] {
+            [before] if before < block && self.code.blocks[block].phis.is_empty() => Some(before),
+            _ => None,
+        }
+    }
+
+    fn is_kept(&self, constant: VReg) -> bool {
+        self.buffers.values[constant].kept_until > self.at
+    }
+
+    /// Takes a value out of the block's first state. The edges store it.
+    fn leave_out(&mut self, reg: PReg) {
+        self.count_as_stored(reg);
+        self.release(reg);
+    }
+
+    fn enter_join(&mut self) {
+        let (block, innermost) = (self.block, self.code.blocks[self.block].innermost);
+        let header_of =
+            Some(innermost).filter(|&id| id != LoopId::NONE && self.code.loops[id].start as usize == block.index());
+        let (leader, hot, all) = self.count_votes();
+        self.restore(leader.map(|leader| self.out.blocks[leader].exit).unwrap_or_default());
+        if leader.is_none() {
+            self.out.liveness.live_in[block.index()]
+                .iter()
+                .for_each(|live| self.buffers.values[live.vreg].has_slot = true);
+        }
+        // Until the phis are placed, each holds the register that its argument has in the leader.
+        let arguments = leader.map(|leader| self.code.terminator(leader).inputs()).unwrap_or_default();
+        for (phi, argument) in self.code.blocks[block].phis.range().zip(arguments.range()) {
+            self.code.operands[phi].reg = self.buffers.values[self.code.operands[argument].vreg].reg;
+        }
+        for reg in self.occupied.iter() {
+            let (vreg, vote) = (self.holder(reg), self.buffers.votes[self.holder(reg)]);
+            if self.is_constant(vreg) {
+                if !self.is_kept(vreg) && (vote.all < all || self.has_later_predecessor()) {
+                    self.release(reg);
+                }
+                continue;
+            }
+            match self.out.liveness.find(block, vreg) {
+                None => self.release(reg),
+                Some(live) if vote.hot < hot && !live.is_wanted => self.leave_out(reg),
+                Some(_) if vote.is_dirty => self.dirty |= reg,
+                Some(_) => {}
+            }
+        }
+        let Some(id) = header_of else { return self.place_phis(self.code.allocatable) };
+        let safe = self.code.allocatable - self.out.liveness.loops[id].clobbers;
+        let excess = Class::ALL.map(|class| self.leave_out_idle(id, class, safe));
+        self.place_phis(safe);
+        Class::ALL.into_iter().for_each(|class| self.place_invariants(id, class, safe, excess[class as usize]));
+        self.buffers.loop_registers[id] = self.occupied;
+    }
+
+    fn has_later_predecessor(&self) -> bool {
+        self.code.predecessors[self.block.index()].last() >= Some(&self.block)
+    }
+
+    /// Returns the hot predecessor with the most values in registers, and how many hot ones and others there are.
+    fn count_votes(&mut self) -> (Option<BlockId>, u32, u32) {
+        let (code, join) = (&*self.code, self.block);
+        let earlier = code.predecessors[join.index()].iter().copied().filter(|&before| before < join);
+        let all_cold = earlier.clone().all(|before| code.blocks[before].cold);
+        let (mut leader, mut hot, mut all) = (None, 0, 0);
+        for before in earlier {
+            let (is_hot, held) =
+                (all_cold || !code.blocks[before].cold, &self.out.held[self.out.blocks[before].exit.range()]);
+            for held in held {
+                let vote = &mut self.buffers.votes[held.vreg];
+                if vote.join != join {
+                    *vote = Vote { join, ..Vote::default() };
+                }
+                (vote.hot, vote.all) = (vote.hot + u32::from(is_hot), vote.all + 1);
+                vote.is_dirty |= is_hot && held.is_dirty;
+            }
+            (hot, all) = (hot + u32::from(is_hot), all + 1);
+            let values = held.iter().filter(|it| !code.vregs[it.vreg].is_constant).count();
+            leader = leader.max(is_hot.then_some((values, before)));
+        }
+        (leader.map(|(_, before)| before), hot, all)
+    }
+
+    /// `safe` holds the registers that no hot call of the block's loop takes.
+    fn place_phis(&mut self, safe: RegSet) {
+        let phis = self.code.blocks[self.block].phis;
+        for index in phis.range() {
+            let Operand { vreg, reg, is_last, .. } = self.code.operands[index];
+            let free = self.registers_for(vreg) - self.occupied;
+            let has_better = !safe.contains(reg) && self.crosses_call(vreg) && !(free & safe).is_empty();
+            if free.contains(reg) && !is_last && !has_better {
+                self.hold(vreg, reg, true);
+            }
+        }
+        for index in phis.range() {
+            let Operand { vreg, reg: argument, is_last, .. } = self.code.operands[index];
+            let is_wanted =
+                argument != PReg::NONE || self.out.liveness.facts[vreg].is_wanted || self.crosses_call(vreg);
+            if self.reg_of(vreg).is_none()
+                && !is_last
+                && is_wanted
+                && let Some(reg) = self.room_for_phi(vreg)
+            {
+                self.hold(vreg, reg, true);
+            }
+            let reg = self.buffers.values[vreg].reg;
+            self.code.operands[index].reg = reg;
+            self.out.liveness.facts[vreg].hint = reg;
+            self.buffers.values[vreg].has_slot |= reg == PReg::NONE && !is_last;
+            if reg != PReg::NONE {
+                self.pass_on_hint(vreg, reg);
+            }
+        }
+    }
+
+    /// A free register, or that of an older value that is needed later than the phi.
+    fn room_for_phi(&mut self, phi: VReg) -> Option<PReg> {
+        let registers = self.registers_for(phi);
+        self.best_free(phi, registers - self.occupied).or_else(|| {
+            let is_older = |&reg: &PReg| {
+                self.is_constant(self.holder(reg)) || self.out.liveness.facts[self.holder(reg)].block != self.block
+            };
+            let older = registers.iter().filter(is_older).fold(RegSet::EMPTY, |set, reg| set | reg);
+            let reg = self.victim(older).filter(|&reg| self.distance(self.holder(reg)) > self.distance(phi))?;
+            self.leave_out(reg);
+            Some(reg)
+        })
+    }
+
+    fn is_used_in(&self, id: LoopId, vreg: VReg) -> bool {
+        let (uses, span) = (&self.out.liveness.uses[vreg.index()], self.code.loop_span(id));
+        uses.get(uses.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end)
+    }
+
+    /// Sends values that a loop never reads to their slots, if it would do so itself. Returns by how many registers
+    /// the loop is still short.
+    fn leave_out_idle(&mut self, id: LoopId, class: Class, safe: RegSet) -> i64 {
+        let (facts, registers) = (self.out.liveness.loops[id], self.code.allocatable & class.registers());
+        let mut excess = i64::from(facts.pressure[class as usize]) - registers.len() as i64;
+        if !facts.clobbers.is_empty() {
+            excess = excess.max(i64::from(facts.call_pressure[class as usize]) - (registers & safe).len() as i64);
+        }
+        let live = self.out.liveness.live_in[self.block.index()].iter().map(|live| live.vreg);
+        let absent = live.filter(|&vreg| self.code.vregs[vreg].class == class && self.reg_of(vreg).is_none());
+        excess -= absent.filter(|&vreg| !self.is_used_in(id, vreg)).count() as i64;
+        let held = self.occupied & registers;
+        for reg in (held - safe).iter().chain((held & safe).iter()) {
+            if !self.is_used_in(id, self.holder(reg)) && (excess > 0 || !safe.contains(reg)) {
+                excess -= i64::from(!self.is_constant(self.holder(reg)));
+                self.leave_out(reg);
+            }
+        }
+        excess
+    }
+
+    /// Arranges the values that a loop reads but does not define, so that it need not store them, nor load them
+    /// if there is room.
+    fn place_invariants(&mut self, id: LoopId, class: Class, safe: RegSet, excess: i64) {
+        let registers = safe & class.registers();
+        for reg in (self.occupied & class.registers()).iter() {
+            let (vreg, is_dirty) = (self.holder(reg), self.dirty.contains(reg));
+            let Some(live) = self.out.liveness.find(self.block, vreg) else { continue };
+            if safe.contains(reg) {
+                if excess > 0 {
+                    self.count_as_stored(reg);
+                }
+            } else if let Some(refuge) = self.best_free(vreg, registers - self.occupied) {
+                self.release(reg);
+                self.hold(vreg, refuge, is_dirty);
+            } else if live.is_wanted {
+                self.count_as_stored(reg);
+            } else {
+                self.leave_out(reg);
+            }
+        }
+        for index in 0..if excess > 0 { 0 } else { self.out.liveness.live_in[self.block.index()].len() } {
+            let vreg = self.out.liveness.live_in[self.block.index()][index].vreg;
+            if self.code.vregs[vreg].class == class
+                && self.reg_of(vreg).is_none()
+                && self.is_used_in(id, vreg)
+                && let Some(reg) = self.best_free(vreg, registers - self.occupied)
+            {
+                self.hold(vreg, reg, false);
+            }
+        }
+        if self.code.hoists_constants && !self.code.loops[id].has_inner {
+            self.place_constants(id, registers, -excess - 1);
+        }
+    }
+
+    fn place_constants(&mut self, id: LoopId, registers: RegSet, mut room: i64) {
+        let (span, is_cold) = (self.code.loop_span(id), self.code.blocks[self.block].cold);
+        for at in span.range() {
+            if self.code.blocks[self.out.liveness.block_of[at]].cold && !is_cold {
+                continue;
+            }
+            for index in self.code.instrs[at].inputs().range() {
+                let Operand { vreg, constraint, .. } = self.code.operands[index];
+                if room > 0
+                    && constraint == Constraint::Any
+                    && self.is_constant(vreg)
+                    && self.reg_of(vreg).is_none()
+                    && let Some(reg) = self.best_free(vreg, (registers & self.registers_for(vreg)) - self.occupied)
+                {
+                    self.hold(vreg, reg, false);
+                    self.buffers.values[vreg].kept_until = span.end;
+                    room -= 1;
+                }
+            }
+        }
+    }
+}

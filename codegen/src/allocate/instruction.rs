@@ -1,0 +1,178 @@
+//! Gives registers to the operands of one instruction.
+
+use super::{Location, Move, Pass};
+use crate::code::{Constraint, Instr, Opcode, Operand, VReg};
+use crate::registers::{PReg, RegSet};
+
+impl Pass<'_> {
+    #[inline]
+    pub(super) fn instruction(&mut self) {
+        let instr = self.code.instrs[self.at as usize];
+        match instr.opcode {
+            Opcode::Jump => return,
+            Opcode::Try(_) => return self.store_for_handler(),
+            _ => {}
+        }
+        let read = if instr.has_fixed || !instr.clobbers.is_empty() {
+            self.constrained_inputs(&instr)
+        } else {
+            self.free_inputs(&instr)
+        };
+        if instr.is_safepoint {
+            self.record_roots();
+        }
+        self.results(&instr, read);
+    }
+
+    #[inline]
+    fn dies(&self, operand: &Operand) -> bool {
+        operand.is_last
+            || self.is_constant(operand.vreg)
+                && self.out.liveness.uses[operand.vreg.index()].last() == Some(&self.at)
+                && self.buffers.values[operand.vreg].kept_until <= self.at
+    }
+
+    /// The registers whose values are read for the last time.
+    #[inline]
+    fn dying(&self, instr: &Instr) -> RegSet {
+        let dying = self.code.operands(instr.inputs()).iter().filter(|operand| self.dies(operand));
+        dying.fold(RegSet::EMPTY, |set, operand| set | self.buffers.values[operand.vreg].reg)
+    }
+
+    /// Brings each input into some register, and returns those.
+    #[inline]
+    fn free_inputs(&mut self, instr: &Instr) -> RegSet {
+        let inputs = self.code.operands(instr.inputs());
+        let mut read = inputs.iter().fold(RegSet::EMPTY, |set, operand| set | self.buffers.values[operand.vreg].reg);
+        for index in instr.inputs().range() {
+            let Operand { vreg, constraint, .. } = self.code.operands[index];
+            if constraint == Constraint::Pinned {
+                continue;
+            }
+            self.code.operands[index].reg = self.reg_of(vreg).unwrap_or_else(|| {
+                let reg = self.take(vreg, read);
+                self.out.moves.push(Move { to: Location::Reg(reg), from: self.source(vreg), vreg });
+                self.hold(vreg, reg, false);
+                read |= reg;
+                reg
+            });
+        }
+        self.dying(instr).iter().for_each(|reg| self.release(reg));
+        read
+    }
+
+    /// Puts the inputs in place and clears the registers that the instruction takes, in one parallel move.
+    fn constrained_inputs(&mut self, instr: &Instr) -> RegSet {
+        let fixed = |operands: &[Operand]| {
+            operands.iter().filter(|it| it.constraint == Constraint::Fixed).fold(RegSet::EMPTY, |set, it| set | it.reg)
+        };
+        let (mut read, dying) = (fixed(self.code.operands(instr.inputs())), self.dying(instr));
+        let mut lost = instr.clobbers | fixed(self.code.operands(instr.results()));
+        for index in instr.inputs().range() {
+            let Operand { vreg, constraint, mut reg, .. } = self.code.operands[index];
+            if constraint == Constraint::Any {
+                let candidates = self.registers_for(vreg) - read;
+                let cheap = candidates - (self.occupied - instr.clobbers) - self.code.callee_saved;
+                let own = self.reg_of(vreg).filter(|&own| candidates.contains(own));
+                reg =
+                    own.or(cheap.highest()).or(candidates.highest()).expect("a register is left beside the fixed ones");
+                self.code.operands[index].reg = reg;
+                read |= reg;
+            }
+            if constraint != Constraint::Pinned && self.reg_of(vreg) != Some(reg) {
+                self.buffers.parallel.add(Move { to: Location::Reg(reg), from: self.source(vreg), vreg });
+                lost |= reg;
+            }
+        }
+        dying.iter().for_each(|reg| self.release(reg));
+        self.evacuate(self.occupied & lost, lost | read);
+        self.buffers.parallel.resolve(self.code.scratch, &mut self.out.moves);
+        read
+    }
+
+    /// Moves the values in `leaving` to free registers outside `unusable`, nearest use first, and stores the rest.
+    fn evacuate(&mut self, leaving: RegSet, unusable: RegSet) {
+        let mut free = self.code.allocatable - unusable - self.occupied;
+        if self.code.blocks[self.block].cold {
+            free -= self.code.callee_saved;
+        }
+        let mut regs = std::mem::take(&mut self.buffers.regs);
+        regs.extend(leaving.iter());
+        if !free.is_empty() {
+            regs.sort_by_key(|&reg| self.distance(self.holder(reg)));
+        }
+        for reg in regs.drain(..) {
+            let (vreg, is_dirty) = (self.holder(reg), self.dirty.contains(reg));
+            match self.best_free(vreg, free & self.registers_for(vreg)).filter(|_| !self.is_constant(vreg)) {
+                Some(refuge) => {
+                    self.buffers.parallel.add(Move { to: Location::Reg(refuge), from: Location::Reg(reg), vreg });
+                    self.release(reg);
+                    self.hold(vreg, refuge, is_dirty);
+                    free -= refuge;
+                }
+                None => self.evict(reg),
+            }
+        }
+        self.buffers.regs = regs;
+    }
+
+    #[inline]
+    fn results(&mut self, instr: &Instr, read: RegSet) {
+        let results = self.code.operands(instr.results());
+        let mut written = results.iter().fold(instr.clobbers, |set, result| set | result.reg);
+        let mut dead = RegSet::EMPTY;
+        for index in instr.results().range() {
+            let Operand { vreg, constraint, reg, is_last } = self.code.operands[index];
+            let first_input = || self.code.operands[instr.inputs().start as usize].reg;
+            let reg = match constraint {
+                Constraint::Fixed => reg,
+                Constraint::Tied => self.tied(instr, vreg, read | written),
+                _ if matches!(instr.opcode, Opcode::Copy) && !self.occupied.contains(first_input()) => first_input(),
+                _ => self.take(vreg, written),
+            };
+            self.code.operands[index].reg = reg;
+            self.hold(vreg, reg, true);
+            self.pass_on_hint(vreg, reg);
+            written |= reg;
+            if is_last {
+                dead |= reg;
+            }
+        }
+        dead.iter().for_each(|reg| self.release(reg));
+    }
+
+    /// The register of the first input, or that of a copy if the input lives on.
+    fn tied(&mut self, instr: &Instr, result: VReg, locked: RegSet) -> PReg {
+        let index = instr.inputs().start as usize;
+        let Operand { vreg, reg, .. } = self.code.operands[index];
+        if !self.occupied.contains(reg) && !instr.clobbers.contains(reg) {
+            return reg;
+        }
+        let copy = self.take(result, locked);
+        self.out.moves.push(Move { to: Location::Reg(copy), from: Location::Reg(reg), vreg });
+        self.code.operands[index].reg = copy;
+        copy
+    }
+
+    fn record_roots(&mut self) {
+        let live = self.out.liveness.safepoints.pop().expect("liveness met every safepoint");
+        for index in live.range() {
+            let root = self.out.liveness.roots[index];
+            let reg = self.reg_of(root);
+            self.out.roots.extend(reg.map(Location::Reg));
+            if !reg.is_some_and(|reg| self.dirty.contains(reg)) {
+                self.out.roots.push(Location::Slot(root.index() as u32));
+            }
+        }
+    }
+
+    /// An exception keeps no register, so what the handler reads must be in its slot throughout the `try`.
+    fn store_for_handler(&mut self) {
+        let handler = self.code.successors[self.block.index()][1];
+        for reg in self.dirty.iter() {
+            if self.out.liveness.find(handler, self.holder(reg)).is_some() {
+                self.store(reg);
+            }
+        }
+    }
+}

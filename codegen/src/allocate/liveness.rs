@@ -1,0 +1,278 @@
+//! Which values are live where, and what else the allocator wants to know ahead. The time that it takes is in
+//! proportion to the sizes of the live ranges.
+
+use mach::collections::{Lists, Span, refill};
+
+use crate::code::{BlockId, Code, Constraint, Opcode, VReg};
+use crate::registers::{PReg, RegSet};
+use crate::ssa::LoopId;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct LiveIn {
+    pub vreg: VReg,
+    /// Whether some path from here reads it before any call.
+    pub is_wanted: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Facts {
+    pub block: BlockId,
+    /// The instruction that defines it. A phi has the first of its block.
+    pub at: u32,
+    /// Its live-in blocks, in `Liveness::spread`.
+    pub spread: Span,
+    /// The register that would save a move.
+    pub hint: PReg,
+    /// The phi or copy that it goes into.
+    pub flows_to: VReg,
+    /// Whether it is live across a hot call that preserves some registers.
+    pub crosses_call: bool,
+    /// Whether some path from its definition reads it before any call.
+    pub is_wanted: bool,
+    /// During the scan: the block that it is live in, plus one, and the calls that had been met when it came alive.
+    live_in_scan: u32,
+    calls_met: u32,
+    index_in_roots: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct LoopFacts {
+    /// By its hot calls.
+    pub clobbers: RegSet,
+    /// By class: the most values live at once, and the most that are live across a hot call.
+    pub pressure: [u32; 2],
+    pub call_pressure: [u32; 2],
+}
+
+impl LoopFacts {
+    fn include(&mut self, other: LoopFacts) {
+        self.clobbers |= other.clobbers;
+        for class in 0..2 {
+            self.pressure[class] = self.pressure[class].max(other.pressure[class]);
+            self.call_pressure[class] = self.call_pressure[class].max(other.call_pressure[class]);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Liveness {
+    pub facts: Vec<Facts>,
+    /// The instructions that read each value, in order.
+    pub uses: Lists<u32>,
+    /// By block, in the order of the values, without its own phis.
+    pub live_in: Lists<LiveIn>,
+    pub spread: Vec<(BlockId, LiveIn)>,
+    /// A block's predecessors; for a handler, also the blocks whose exceptions go to it.
+    pub before: Lists<BlockId>,
+    pub block_of: Vec<BlockId>,
+    pub loops: Vec<LoopFacts>,
+    /// The roots that live across each safepoint, last safepoint first.
+    pub safepoints: Vec<Span>,
+    pub roots: Vec<VReg>,
+    reads: Vec<(VReg, u32)>,
+    first_call: Vec<u32>,
+    /// The last value that was found live into each block.
+    visited: Vec<VReg>,
+    stacks: [Vec<BlockId>; 2],
+    live_roots: Vec<VReg>,
+    live_count: [u32; 2],
+    calls_met: u32,
+}
+
+impl Liveness {
+    pub fn analyse(&mut self, code: &mut Code) {
+        self.index(code);
+        self.spread.clear();
+        if code.blocks.len() > 1 {
+            refill(&mut self.visited, code.blocks.len(), VReg::NONE);
+            (1..code.vregs.len())
+                .map(VReg::new)
+                .filter(|&it| !code.vregs[it].is_constant)
+                .for_each(|it| self.trace(code, it));
+        }
+        self.live_in.fill(code.blocks.len(), self.spread.iter().map(|&(block, live)| (block.index(), live)));
+        refill(&mut self.loops, code.loops.len(), LoopFacts::default());
+        self.safepoints.clear();
+        self.roots.clear();
+        code.block_ids().rev().for_each(|block| self.scan(code, block));
+        for id in (1..code.loops.len()).map(LoopId::new) {
+            let inner = self.loops[id];
+            self.loops[code.loops[id].parent].include(inner);
+        }
+    }
+
+    pub fn find(&self, block: BlockId, vreg: VReg) -> Option<LiveIn> {
+        let live = &self.live_in[block.index()];
+        live.binary_search_by_key(&vreg, |it| it.vreg).ok().map(|index| live[index])
+    }
+
+    fn index(&mut self, code: &Code) {
+        refill(&mut self.facts, code.vregs.len(), Facts::default());
+        refill(&mut self.first_call, code.blocks.len(), u32::MAX);
+        self.reads.clear();
+        self.block_of.clear();
+        for block in code.block_ids() {
+            let info = &code.blocks[block];
+            self.block_of.resize(info.instrs.end as usize, block);
+            for phi in code.operands(info.phis) {
+                (self.facts[phi.vreg].block, self.facts[phi.vreg].at) = (block, info.instrs.start);
+            }
+            for at in info.instrs.start..info.instrs.end {
+                let instr = &code.instrs[at as usize];
+                self.reads.extend(code.operands(instr.inputs()).iter().map(|input| (input.vreg, at)));
+                for result in code.operands(instr.results()) {
+                    (self.facts[result.vreg].block, self.facts[result.vreg].at) = (block, at);
+                }
+                if instr.is_call() {
+                    self.first_call[block] = self.first_call[block].min(at);
+                }
+            }
+        }
+        self.uses.fill(code.vregs.len(), self.reads.iter().map(|&(vreg, at)| (vreg.index(), at)));
+        let normal =
+            code.block_ids().flat_map(|to| code.predecessors[to.index()].iter().map(move |&from| (to.index(), from)));
+        let raising = code.block_ids().filter_map(|from| Some((code.handler(from)?.index(), from)));
+        self.before.fill(code.blocks.len(), normal.chain(raising));
+    }
+
+    /// Follows a value back from its uses to its definition: first along paths without calls, then along the rest.
+    fn trace(&mut self, code: &Code, vreg: VReg) {
+        let (home, start) = (self.facts[vreg].block, self.spread.len());
+        let mut is_wanted_at_home = false;
+        for &at in &self.uses[vreg.index()] {
+            let block = self.block_of[at as usize];
+            let is_wanted = at <= self.first_call[block];
+            if block == home {
+                is_wanted_at_home |= is_wanted;
+            } else {
+                self.stacks[usize::from(!is_wanted)].push(block);
+            }
+        }
+        for (stack, is_wanted) in [(0, true), (1, false)] {
+            while let Some(block) = self.stacks[stack].pop() {
+                if std::mem::replace(&mut self.visited[block], vreg) == vreg {
+                    continue;
+                }
+                self.spread.push((block, LiveIn { vreg, is_wanted }));
+                let is_handler = code.is_handler(block);
+                for &before in &self.before[block.index()] {
+                    let is_wanted = is_wanted && !is_handler && self.first_call[before] == u32::MAX;
+                    if before == home {
+                        is_wanted_at_home |= is_wanted;
+                    } else if self.visited[before] != vreg {
+                        self.stacks[usize::from(!is_wanted)].push(before);
+                    }
+                }
+            }
+        }
+        (self.facts[vreg].spread, self.facts[vreg].is_wanted) =
+            (Span::new(start, self.spread.len()), is_wanted_at_home);
+    }
+
+    #[inline]
+    fn come_alive(&mut self, code: &Code, vreg: VReg, stamp: u32) -> bool {
+        let (facts, info) = (&mut self.facts[vreg], code.vregs[vreg]);
+        if facts.live_in_scan == stamp {
+            return false;
+        }
+        (facts.live_in_scan, facts.calls_met) = (stamp, self.calls_met);
+        self.live_count[info.class as usize] += 1;
+        if info.is_root {
+            facts.index_in_roots = self.live_roots.len() as u32;
+            self.live_roots.push(vreg);
+        }
+        true
+    }
+
+    /// Returns whether the value was live.
+    #[inline]
+    fn reach_definition(&mut self, code: &Code, vreg: VReg, stamp: u32) -> bool {
+        let (facts, info) = (&mut self.facts[vreg], code.vregs[vreg]);
+        if facts.live_in_scan != stamp {
+            return false;
+        }
+        facts.live_in_scan = 0;
+        facts.crosses_call |= facts.calls_met != self.calls_met;
+        self.live_count[info.class as usize] -= 1;
+        if info.is_root {
+            let index = facts.index_in_roots;
+            self.live_roots.swap_remove(index as usize);
+            if let Some(&moved) = self.live_roots.get(index as usize) {
+                self.facts[moved].index_in_roots = index;
+            }
+        }
+        true
+    }
+
+    /// Goes backwards through a block, and marks last uses, roots, hints and pressure.
+    fn scan(&mut self, code: &mut Code, block: BlockId) {
+        let (info, stamp) = (code.blocks[block], block.index() as u32 + 1);
+        self.live_roots.clear();
+        (self.live_count, self.calls_met) = ([0; 2], 0);
+        for &after in code.successors[block.index()].iter().chain(&code.handler(block)) {
+            for index in 0..self.live_in[after.index()].len() {
+                self.come_alive(code, self.live_in[after.index()][index].vreg, stamp);
+            }
+        }
+        let is_hot = !info.cold || code.blocks[code.loops[info.innermost].start as usize].cold;
+        let mut facts = LoopFacts::default();
+        for at in (info.instrs.start..info.instrs.end).rev() {
+            let instr = code.instrs[at as usize];
+            for index in instr.results().range() {
+                code.operands[index].is_last = !self.reach_definition(code, code.operands[index].vreg, stamp);
+            }
+            if instr.is_safepoint {
+                self.safepoints.push(Span::append(&mut self.roots, self.live_roots.iter().copied()));
+            }
+            if instr.is_call() && is_hot {
+                facts.include(LoopFacts { clobbers: instr.clobbers, pressure: [0; 2], call_pressure: self.live_count });
+                self.calls_met += u32::from(instr.clobbers != code.allocatable);
+            }
+            for index in instr.inputs().range() {
+                let operand = code.operands[index];
+                if operand.constraint == Constraint::Pinned || code.vregs[operand.vreg].is_constant {
+                    continue;
+                }
+                code.operands[index].is_last = self.come_alive(code, operand.vreg, stamp);
+                if operand.constraint == Constraint::Fixed
+                    && (at <= self.first_call[block] || self.facts[operand.vreg].block == block)
+                {
+                    self.facts[operand.vreg].hint = operand.reg;
+                }
+            }
+            self.note_flow(code, block, at);
+            facts.pressure = [0, 1].map(|class| facts.pressure[class].max(self.live_count[class]));
+        }
+        for index in info.phis.range() {
+            code.operands[index].is_last = !self.reach_definition(code, code.operands[index].vreg, stamp);
+        }
+        for live in if self.calls_met > 0 { &self.live_in[block.index()] } else { &[] } {
+            self.facts[live.vreg].crosses_call |= self.facts[live.vreg].calls_met != self.calls_met;
+        }
+        if is_hot {
+            self.loops[info.innermost].include(facts);
+        }
+    }
+
+    #[inline]
+    fn note_flow(&mut self, code: &Code, block: BlockId, at: u32) {
+        let instr = &code.instrs[at as usize];
+        let destinations = match instr.opcode {
+            Opcode::Jump => code.blocks[code.successors[block.index()][0]].phis,
+            Opcode::Copy => instr.results(),
+            Opcode::Machine(_)
+                if instr.result_count == 1 && code.operands(instr.results())[0].constraint == Constraint::Tied =>
+            {
+                instr.results()
+            }
+            _ => return,
+        };
+        for (input, destination) in code.operands(instr.inputs()).iter().zip(code.operands(destinations)) {
+            // Of several, one in the loop that the value is defined in matters most.
+            let facts = &mut self.facts[input.vreg];
+            if facts.flows_to == VReg::NONE || code.blocks[facts.block].innermost == code.blocks[block].innermost {
+                facts.flows_to = destination.vreg;
+            }
+        }
+    }
+}

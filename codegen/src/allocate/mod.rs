@@ -1,0 +1,268 @@
+//! The register allocator: one pass over the blocks of SSA code, in order.
+//!
+//! At each point a live value is in one register, in its slot, or in both. It is stored when it first has to leave
+//! its register on that path, and loaded when it is next needed, so a path without calls or pressure pays nothing.
+//! Constants are made again in place of being stored. The block at a join chooses where it wants its values, and
+//! the edges into it get the moves that are needed.
+
+mod choice;
+mod edges;
+mod entry;
+mod instruction;
+mod liveness;
+mod parallel;
+mod slots;
+
+use mach::collections::{Span, refill};
+
+use crate::code::{BlockId, Code, VReg};
+use crate::registers::{PReg, RegSet};
+use liveness::Liveness;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Reg(PReg),
+    Slot(u32),
+    /// The value is a constant, and is made afresh.
+    Constant,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub to: Location,
+    pub from: Location,
+    pub vreg: VReg,
+}
+
+/// A value in a register, at the start or the end of a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Held {
+    pub vreg: VReg,
+    pub reg: PReg,
+    /// Whether its slot lacks it.
+    pub is_dirty: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct BlockStates {
+    entry: Span,
+    exit: Span,
+    edge_moves: Span,
+}
+
+/// The result, beside the registers that are written into the operands of the code.
+#[derive(Default)]
+pub struct Allocation {
+    moves: Vec<Move>,
+    roots: Vec<Location>,
+    /// Where the moves and the roots of each instruction start.
+    starts: Vec<(u32, u32)>,
+    held: Vec<Held>,
+    blocks: Vec<BlockStates>,
+    slots: Vec<u32>,
+    liveness: Liveness,
+    pub slot_count: u32,
+}
+
+impl Allocation {
+    #[inline]
+    pub fn moves_before(&self, at: usize) -> &[Move] {
+        self.moves_in(at..at + 1)
+    }
+
+    #[inline]
+    pub fn moves_in(&self, instrs: std::ops::Range<usize>) -> &[Move] {
+        &self.moves[self.starts[instrs.start].0 as usize..self.starts[instrs.end].0 as usize]
+    }
+
+    /// Those that come just before the jump that ends a block.
+    pub fn edge_moves(&self, block: BlockId) -> &[Move] {
+        &self.moves[self.blocks[block].edge_moves.range()]
+    }
+
+    /// Every place that holds a root while a safepoint runs.
+    pub fn roots(&self, at: usize) -> &[Location] {
+        &self.roots[self.starts[at].1 as usize..self.starts[at + 1].1 as usize]
+    }
+
+    /// Where the live values are at the start of a block.
+    pub fn places_on_entry(&self, code: &Code, block: BlockId) -> Vec<(VReg, Location)> {
+        let held = &self.held[self.blocks[block].entry.range()];
+        let phis = code.operands(code.blocks[block].phis).iter().filter(|phi| !phi.is_last).map(|phi| phi.vreg);
+        let live = self.liveness.live_in[block.index()].iter().map(|it| it.vreg).chain(phis);
+        let stored = live.filter(|&vreg| !held.iter().any(|it| it.vreg == vreg && it.is_dirty));
+        let in_slots = stored.map(|vreg| (vreg, Location::Slot(self.slots[vreg])));
+        held.iter().map(|it| (it.vreg, Location::Reg(it.reg))).chain(in_slots).collect()
+    }
+}
+
+/// What the pass knows of a value.
+#[derive(Clone, Copy, Default)]
+struct ValueState {
+    reg: PReg,
+    has_slot: bool,
+    /// Of a constant: the end of the loop that it is kept in a register for.
+    kept_until: u32,
+}
+
+#[derive(Default)]
+pub struct Allocator {
+    out: Allocation,
+    buffers: Buffers,
+    slots: slots::SlotAssigner,
+}
+
+#[derive(Default)]
+struct Buffers {
+    values: Vec<ValueState>,
+    votes: Vec<entry::Vote>,
+    /// The registers that each loop's header holds values in.
+    loop_registers: Vec<RegSet>,
+    parallel: parallel::ParallelMove,
+    regs: Vec<PReg>,
+}
+
+/// The pass itself. While it runs, a slot is named by its value.
+struct Pass<'a> {
+    code: &'a mut Code,
+    out: &'a mut Allocation,
+    buffers: &'a mut Buffers,
+    holders: [VReg; PReg::COUNT],
+    occupied: RegSet,
+    dirty: RegSet,
+    block: BlockId,
+    /// The index of the current instruction.
+    at: u32,
+}
+
+impl Allocator {
+    pub fn allocate(&mut self, code: &mut Code) -> &Allocation {
+        let Self { out, buffers, slots } = self;
+        out.liveness.analyse(code);
+        out.moves.clear();
+        out.roots.clear();
+        out.starts.clear();
+        out.held.clear();
+        refill(&mut out.blocks, code.blocks.len(), BlockStates::default());
+        refill(&mut buffers.values, code.vregs.len(), ValueState::default());
+        refill(&mut buffers.votes, code.vregs.len(), entry::Vote::default());
+        refill(&mut buffers.loop_registers, code.loops.len(), RegSet::EMPTY);
+        let (holders, empty) = ([VReg::NONE; PReg::COUNT], RegSet::EMPTY);
+        let mut pass =
+            Pass { code, out, buffers, holders, occupied: empty, dirty: empty, block: BlockId::new(0), at: 0 };
+        pass.code.block_ids().for_each(|block| pass.run(block));
+        pass.mark_start();
+        let spilled =
+            pass.buffers.values.iter().enumerate().filter(|(_, it)| it.has_slot).map(|(index, _)| VReg::new(index));
+        pass.out.slot_count = slots.assign(pass.code, &pass.out.liveness, spilled, &mut pass.out.slots);
+        pass.name_slots();
+        pass.code.block_ids().for_each(|block| pass.connect_edges_into(block));
+        out
+    }
+}
+
+impl Pass<'_> {
+    fn run(&mut self, block: BlockId) {
+        let instrs = self.code.blocks[block].instrs;
+        (self.block, self.at) = (block, instrs.start);
+        self.enter_block();
+        self.out.blocks[block].entry = self.snapshot();
+        for at in instrs.start..instrs.end {
+            self.at = at;
+            self.mark_start();
+            self.instruction();
+        }
+        self.out.blocks[block].exit = self.snapshot();
+    }
+
+    fn mark_start(&mut self) {
+        self.out.starts.push((self.out.moves.len() as u32, self.out.roots.len() as u32));
+    }
+
+    fn snapshot(&mut self) -> Span {
+        let held = self.occupied.iter().map(|reg| Held {
+            vreg: self.holders[reg.index()],
+            reg,
+            is_dirty: self.dirty.contains(reg),
+        });
+        Span::append(&mut self.out.held, held)
+    }
+
+    fn restore(&mut self, state: Span) {
+        self.occupied.iter().for_each(|reg| self.release(reg));
+        for at in state.range() {
+            let Held { vreg, reg, is_dirty } = self.out.held[at];
+            self.hold(vreg, reg, is_dirty);
+        }
+    }
+
+    fn name_slots(&mut self) {
+        let Allocation { moves, roots, slots, .. } = &mut *self.out;
+        for location in moves.iter_mut().flat_map(|it| [&mut it.to, &mut it.from]).chain(roots) {
+            if let Location::Slot(slot) = location {
+                *slot = slots[*slot as usize];
+            }
+        }
+    }
+
+    #[inline]
+    fn holder(&self, reg: PReg) -> VReg {
+        self.holders[reg.index()]
+    }
+
+    #[inline]
+    fn reg_of(&self, vreg: VReg) -> Option<PReg> {
+        self.buffers.values[vreg].reg.get()
+    }
+
+    #[inline]
+    fn is_constant(&self, vreg: VReg) -> bool {
+        self.code.vregs[vreg].is_constant
+    }
+
+    /// The best place to read a value from.
+    fn source(&self, vreg: VReg) -> Location {
+        match self.reg_of(vreg) {
+            Some(reg) => Location::Reg(reg),
+            None if self.is_constant(vreg) => Location::Constant,
+            None => Location::Slot(vreg.index() as u32),
+        }
+    }
+
+    #[inline]
+    fn hold(&mut self, vreg: VReg, reg: PReg, is_dirty: bool) {
+        self.holders[reg.index()] = vreg;
+        self.buffers.values[vreg].reg = reg;
+        self.occupied |= reg;
+        if is_dirty {
+            self.dirty |= reg;
+        }
+    }
+
+    #[inline]
+    fn release(&mut self, reg: PReg) {
+        self.buffers.values[self.holders[reg.index()]].reg = PReg::NONE;
+        self.occupied -= reg;
+        self.dirty -= reg;
+    }
+
+    /// Notes that the value in `reg` is in its slot as well. Something else stores it.
+    fn count_as_stored(&mut self, reg: PReg) {
+        let vreg = self.holder(reg);
+        self.buffers.values[vreg].has_slot |= !self.is_constant(vreg);
+        self.dirty -= reg;
+    }
+
+    fn store(&mut self, reg: PReg) {
+        if self.dirty.contains(reg) {
+            let vreg = self.holder(reg);
+            self.out.moves.push(Move { to: Location::Slot(vreg.index() as u32), from: Location::Reg(reg), vreg });
+            self.count_as_stored(reg);
+        }
+    }
+
+    fn evict(&mut self, reg: PReg) {
+        self.store(reg);
+        self.release(reg);
+    }
+}

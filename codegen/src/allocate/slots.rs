@@ -1,0 +1,156 @@
+//! Gives frame slots to the values that were stored. A phi shares its slot with those arguments that are never live
+//! at the same time, so that no edge copies between them; and values whose ranges lie apart share slots.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use mach::collections::{Span, refill};
+
+use super::liveness::Liveness;
+use crate::code::{Code, VReg};
+
+const NONE: u32 = u32::MAX;
+
+/// Values with one slot. An instruction reads at twice its index, and writes just after that.
+struct Group {
+    hull: Span,
+    /// Ends by starts. It is filled only for groups that a phi may merge.
+    ranges: BTreeMap<u32, u32>,
+    merged_into: u32,
+    slot: u32,
+}
+
+#[derive(Default)]
+pub(super) struct SlotAssigner {
+    groups: Vec<Group>,
+    /// The last value that was found live out of each block.
+    live_out: Vec<VReg>,
+    ranges: Vec<Span>,
+    order: Vec<(u32, u32)>,
+    busy: BinaryHeap<Reverse<(u32, u32)>>,
+    free: BinaryHeap<Reverse<u32>>,
+}
+
+impl SlotAssigner {
+    /// Fills in `slots`, by value, and returns how many there are.
+    pub fn assign(
+        &mut self,
+        code: &Code,
+        liveness: &Liveness,
+        spilled: impl Iterator<Item = VReg>,
+        slots: &mut Vec<u32>,
+    ) -> u32 {
+        // `slots` holds the groups until the end.
+        refill(slots, code.vregs.len(), NONE);
+        refill(&mut self.live_out, code.blocks.len(), VReg::NONE);
+        self.groups.clear();
+        for vreg in spilled {
+            self.find_ranges(code, liveness, vreg);
+            let hull = self
+                .ranges
+                .iter()
+                .fold(self.ranges[0], |hull, it| Span { start: hull.start.min(it.start), end: hull.end.max(it.end) });
+            slots[vreg] = self.groups.len() as u32;
+            self.groups.push(Group { hull, ranges: BTreeMap::new(), merged_into: slots[vreg], slot: NONE });
+        }
+        if self.groups.is_empty() {
+            return 0;
+        }
+        for block in code.block_ids().filter(|&block| !code.blocks[block].phis.is_empty()) {
+            for &before in &code.predecessors[block.index()] {
+                for (phi, argument) in
+                    code.operands(code.blocks[block].phis).iter().zip(code.operands(code.terminator(before).inputs()))
+                {
+                    if slots[phi.vreg] != NONE && slots[argument.vreg] != NONE {
+                        let pair = [phi.vreg, argument.vreg]
+                            .map(|vreg| self.group_with_ranges(code, liveness, vreg, slots[vreg]));
+                        self.merge(pair);
+                    }
+                }
+            }
+        }
+        let count = self.pack();
+        for slot in slots.iter_mut().filter(|slot| **slot != NONE) {
+            let group = self.leader(*slot);
+            *slot = self.groups[group].slot;
+        }
+        count
+    }
+
+    fn find_ranges(&mut self, code: &Code, liveness: &Liveness, vreg: VReg) {
+        let (facts, uses) = (liveness.facts[vreg], &liveness.uses[vreg.index()]);
+        let live_in = liveness.spread[facts.spread.range()].iter().map(|&(block, _)| block);
+        live_in
+            .clone()
+            .flat_map(|block| &liveness.before[block.index()])
+            .for_each(|&before| self.live_out[before] = vreg);
+        // A phi is written on the edges, before its block's first instruction reads.
+        let is_phi = !code.operands(code.instrs[facts.at as usize].results()).iter().any(|result| result.vreg == vreg);
+        let starts = live_in.map(|block| (block, 2 * code.blocks[block].instrs.start));
+        self.ranges.clear();
+        for (block, start) in starts.chain([(facts.block, 2 * facts.at + u32::from(!is_phi))]) {
+            let block_end = code.blocks[block].instrs.end;
+            let last_use = uses[..uses.partition_point(|&at| at < block_end)].last().map_or(0, |at| 2 * at + 1);
+            self.ranges.push(Span {
+                start,
+                end: if self.live_out[block] == vreg { 2 * block_end } else { last_use.max(start + 1) },
+            });
+        }
+    }
+
+    fn leader(&mut self, group: u32) -> usize {
+        let mut group = group as usize;
+        while self.groups[group].merged_into as usize != group {
+            self.groups[group].merged_into = self.groups[self.groups[group].merged_into as usize].merged_into;
+            group = self.groups[group].merged_into as usize;
+        }
+        group
+    }
+
+    fn group_with_ranges(&mut self, code: &Code, liveness: &Liveness, vreg: VReg, group: u32) -> usize {
+        let group = self.leader(group);
+        if self.groups[group].ranges.is_empty() {
+            self.find_ranges(code, liveness, vreg);
+            self.groups[group].ranges = self.ranges.iter().map(|range| (range.start, range.end)).collect();
+        }
+        group
+    }
+
+    fn merge(&mut self, mut pair: [usize; 2]) {
+        pair.sort_by_key(|&group| self.groups[group].ranges.len());
+        let leader = pair[1] as u32;
+        let Ok([small, large]) = self.groups.get_disjoint_mut(pair) else { return };
+        let overlaps = |(&start, &end): (&u32, &u32)| {
+            large.ranges.range(..end).next_back().is_some_and(|(_, &other)| other > start)
+        };
+        if !small.ranges.iter().any(overlaps) {
+            large.ranges.extend(std::mem::take(&mut small.ranges));
+            large.hull =
+                Span { start: large.hull.start.min(small.hull.start), end: large.hull.end.max(small.hull.end) };
+            small.merged_into = leader;
+        }
+    }
+
+    fn pack(&mut self) -> u32 {
+        self.order.clear();
+        let leaders = (0..).zip(&self.groups).filter(|(index, group)| group.merged_into == *index);
+        self.order.extend(leaders.map(|(index, group)| (group.hull.start, index)));
+        self.order.sort_unstable();
+        self.busy.clear();
+        self.free.clear();
+        let mut count = 0;
+        for &(start, index) in &self.order {
+            while let Some(&Reverse((end, slot))) = self.busy.peek()
+                && end <= start
+            {
+                self.busy.pop();
+                self.free.push(Reverse(slot));
+            }
+            let group = &mut self.groups[index as usize];
+            group.slot = self.free.pop().map_or(count, |Reverse(slot)| slot);
+            count = count.max(group.slot + 1);
+            self.busy.push(Reverse((group.hull.end, group.slot)));
+        }
+        count
+    }
+}

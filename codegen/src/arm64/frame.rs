@@ -1,0 +1,125 @@
+//! Prologues and epilogues.
+//!
+//! Every frame starts with x29 and x30. A C frame keeps x29 pointing there, and has the saved registers in pairs
+//! below. A managed frame keeps no chain, so the word of x29 is one more slot.
+
+use super::encode::{self as a64, Nonzero, X};
+use super::fields::PairOffset;
+use super::registers::{FLOAT_SCRATCH, FP, LR, SCRATCH, SCRATCH2, SP, ZR, dwarf_number};
+use super::sequences::{add_constant, integer, spill};
+use crate::emit::{Assembler, Frame, Memory};
+use crate::registers::{Class, PReg};
+
+/// The smallest guard below a stack.
+const PAGE: u32 = 4096;
+
+/// The saved registers, two of one class at a time. A lone one is paired with a scratch register.
+fn pairs(frame: &Frame) -> impl Iterator<Item = [PReg; 2]> + Clone {
+    [(Class::Int, SCRATCH2), (Class::Float, FLOAT_SCRATCH)].into_iter().flat_map(|(class, filler)| {
+        let mut regs = (frame.saved & class.registers()).iter();
+        std::iter::from_fn(move || Some([regs.next()?, regs.next().unwrap_or(filler)]))
+    })
+}
+
+fn pushed_bytes(frame: &Frame) -> u32 {
+    16 + 16 * pairs(frame).count() as u32
+}
+
+pub fn size(frame: &Frame, locals: u32) -> u32 {
+    if frame.managed { (locals + 8).next_multiple_of(16) } else { locals.next_multiple_of(16) + pushed_bytes(frame) }
+}
+
+/// Says that x30, and for C code x29 and so many pairs, have been pushed.
+fn describe_saved(asm: &mut Assembler, frame: &Frame, pushed: usize) {
+    let record = [(LR, 8), (FP, 16)].into_iter().take(if frame.managed { 1 } else { 2 });
+    let others = (32..)
+        .step_by(16)
+        .zip(pairs(frame).take(pushed))
+        .flat_map(|(below, [low, high])| [(low, below), (high, below - 8)]);
+    let saved = record.chain(others.filter(|(reg, _)| frame.saved.contains(*reg)));
+    asm.set_saved(saved.map(|(reg, below)| (dwarf_number(reg), below)));
+}
+
+pub fn set_cfa(asm: &mut Assembler, reg: PReg, offset: u32) {
+    asm.set_cfa(dwarf_number(reg), offset);
+}
+
+pub fn describe(asm: &mut Assembler, frame: Option<&Frame>) {
+    match frame {
+        Some(frame) if asm.cfa() == cfa(frame) && asm.saved_count() > frame.saved.len() => {}
+        Some(frame) => {
+            asm.set_cfa(cfa(frame).0, cfa(frame).1);
+            describe_saved(asm, frame, usize::MAX);
+        }
+        None => {
+            set_cfa(asm, SP, 0);
+            asm.set_saved(std::iter::empty());
+        }
+    }
+}
+
+fn cfa(frame: &Frame) -> (u16, u32) {
+    if frame.managed { (dwarf_number(SP), frame.size) } else { (dwarf_number(FP), 16) }
+}
+
+/// Pushes `low` and the return address.
+pub fn push_record(asm: &mut Assembler, low: PReg, managed: bool) {
+    a64::store_pair(asm, low, LR, SP, PairOffset::push(false));
+    set_cfa(asm, SP, 16);
+    describe_saved(asm, &Frame::empty(managed), 0);
+}
+
+pub fn pop_record(asm: &mut Assembler, low: PReg) {
+    a64::load_pair(asm, low, LR, SP, PairOffset::pop(false));
+    describe(asm, None);
+}
+
+/// Moves the stack pointer in one step, so that it is always where the unwind table says.
+pub fn move_stack_pointer(asm: &mut Assembler, by: i64) {
+    if by != 0 {
+        add_constant(asm, SP, SP, by, SCRATCH2);
+    }
+}
+
+pub fn prologue(asm: &mut Assembler, frame: &Frame) {
+    push_record(asm, FP, frame.managed);
+    if !frame.managed {
+        add_constant(asm, FP, SP, 0, SCRATCH2);
+        set_cfa(asm, FP, 16);
+    }
+    for (index, [low, high]) in pairs(frame).enumerate() {
+        a64::store_pair(asm, low, high, SP, PairOffset::push(low.class() == Class::Float));
+        describe_saved(asm, frame, index + 1);
+    }
+    let locals = frame.size - pushed_bytes(frame);
+    if locals >= PAGE && !frame.is_checked {
+        probe(asm, locals / PAGE);
+    }
+    move_stack_pointer(asm, -i64::from(locals));
+    describe(asm, Some(frame));
+}
+
+/// Touches each page in turn, so that the frame cannot step over the guard.
+fn probe(asm: &mut Assembler, pages: u32) {
+    let again = asm.label();
+    add_constant(asm, SCRATCH, SP, 0, SCRATCH2);
+    integer(asm, SCRATCH2, pages.into());
+    asm.bind(again);
+    add_constant(asm, SCRATCH, SCRATCH, -i64::from(PAGE), PReg::NONE);
+    spill(asm, Memory { base: SCRATCH, offset: 0 }, &[ZR]);
+    add_constant(asm, SCRATCH2, SCRATCH2, -1, PReg::NONE);
+    a64::cb(asm, Nonzero, X, SCRATCH2, again);
+}
+
+pub fn epilogue(asm: &mut Assembler, frame: &Frame) {
+    move_stack_pointer(asm, (frame.size - pushed_bytes(frame)).into());
+    for index in (0..pairs(frame).count()).rev() {
+        let [low, high] = pairs(frame).nth(index).expect("counted");
+        a64::load_pair(asm, low, high, SP, PairOffset::pop(low.class() == Class::Float));
+        describe_saved(asm, frame, index);
+    }
+    if frame.managed {
+        set_cfa(asm, SP, 16);
+    }
+    pop_record(asm, if frame.managed { SCRATCH2 } else { FP });
+}

@@ -1,0 +1,146 @@
+// The instruction table: each form's fields, registers, bytes and text, said once. `table.rs` has the notation.
+instructions! {
+    choices {
+        Width { W "w" 0, X "x" 1 << 31 }
+        Precision { S "s" 0, D "d" 1 << 22 }
+        /// The encodings are those with a shifted register.
+        Alu {
+            Add "add" 0x0b00_0000, Sub "sub" 0x4b00_0000, And "and" 0x0a00_0000, Bic "bic" 0x0a20_0000,
+            Orr "orr" 0x2a00_0000, Orn "orn" 0x2a20_0000, Eor "eor" 0x4a00_0000, Eon "eon" 0x4a20_0000,
+        }
+        Arith { Plus "add" 0, Minus "sub" 1 << 30 }
+        Logic { Andi "and" 0, Orri "orr" 1 << 29, Eori "eor" 2 << 29 }
+        Compare { Cmp "cmp" 3 << 29, Cmn "cmn" 1 << 29 }
+        ShiftKind { Lsl "lsl" 0, Lsr "lsr" 1, Asr "asr" 2 }
+        ExtendKind { Uxtw "uxtw" 2, Uxtx "uxtx" 3, Sxtw "sxtw" 6 }
+        Sign { Unsigned "u" 1, Signed "s" 0 }
+        Binary {
+            Udiv "udiv" 0x1ac0_0800, Sdiv "sdiv" 0x1ac0_0c00, Lslv "lsl" 0x1ac0_2000, Lsrv "lsr" 0x1ac0_2400,
+            Asrv "asr" 0x1ac0_2800, Rorv "ror" 0x1ac0_2c00, Mul "mul" 0x1b00_7c00, Mneg "mneg" 0x1b00_fc00,
+        }
+        MulAdd { Madd "madd" 0, Msub "msub" 1 << 15 }
+        Unary { Rbit "rbit" 0, Clz "clz" 4 }
+        Wide { Movn "movn" 0, Movz "movz" 2 << 29 }
+        Cond {
+            Eq "eq" 0, Ne "ne" 1, Hs "hs" 2, Lo "lo" 3, Mi "mi" 4, Pl "pl" 5, Vs "vs" 6, Vc "vc" 7,
+            Hi "hi" 8, Ls "ls" 9, Ge "ge" 10, Lt "lt" 11, Gt "gt" 12, Le "le" 13,
+        }
+        Zeroness { Zero "z" 0, Nonzero "nz" 1 << 24 }
+        FloatUnary {
+            Fmov "fmov" 0, Fabs "fabs" 1, Fneg "fneg" 2, Fsqrt "fsqrt" 3,
+            Frintn "frintn" 8, Frintp "frintp" 9, Frintm "frintm" 10, Frintz "frintz" 11,
+        }
+        FloatBinary { Fmul "fmul" 0, Fdiv "fdiv" 1, Fadd "fadd" 2, Fsub "fsub" 3, Fmax "fmax" 4, Fmin "fmin" 5, Fnmul "fnmul" 8 }
+        Fused { Fmadd "fmadd" 0, Fmsub "fmsub" 1 << 15, Fnmadd "fnmadd" 1 << 21, Fnmsub "fnmsub" 1 << 21 | 1 << 15 }
+        /// What a load or store moves, and into how wide a register. The text is the end of the mnemonic.
+        Transfer {
+            Byte "b" 0x3800_0000, Half "h" 0x7800_0000, Word "" 0xb800_0000, Double "" 0xf800_0000,
+            SignedByteW "sb" 0x38c0_0000, SignedByteX "sb" 0x3880_0000, SignedHalfW "sh" 0x78c0_0000,
+            SignedHalfX "sh" 0x7880_0000, SignedWordX "sw" 0xb880_0000, Float32 "" 0xbc00_0000, Float64 "" 0xfc00_0000,
+        }
+    }
+    forms {
+        arith_imm(op: Arith, w: Width) [d: INT] [n] (imm: Imm12)
+            => 0x1100_0000 | op.bits() | w.bits() | imm.bits() | dn(d, n), "{op} {}, {}, {imm}", w.of(d), w.of(n);
+        arith_extended(op: Arith) [d: INT] [n, m] (by: Extension)
+            => 0x8b20_0000 | op.bits() | by.bits() | dnm(d, n, m), "{op} {}, {}, {}", X.of(d), X.of(n), by.of(m);
+        alu(op: Alu) [d: INT] [n, m] (by: Shift)
+            => op.bits() | by.bits() | dnm(d, n, m), "{op} {}, {}, {}", by.width().of(d), by.width().of(n), by.of(m);
+        logic_imm(op: Logic) [d: INT] [n] (mask: Mask)
+            => 0x1200_0000 | op.bits() | mask.bits() | dn(d, n), "{op} {}, {}, {mask}", mask.width().of(d), mask.width().of(n);
+        mov(w: Width) [d: INT] [m] () => 0x2a00_0000 | w.bits() | dnm(d, ZR, m), "mov {}, {}", w.of(d), w.of(m);
+        mov_wide(op: Wide) [d: INT] [] (part: Part) => 0x1280_0000 | op.bits() | part.bits() | d.number(), "{op} {}, {part}", part.width().of(d);
+        /// The register is read too, so only code sequences use it.
+        mov_keep() [d: INT] [] (part: Part) => 0x7280_0000 | part.bits() | d.number(), "movk {}, {part}", part.width().of(d);
+
+        compare_imm(op: Compare, w: Width) [] [n] (imm: Imm12)
+            => 0x1100_0000 | op.bits() | w.bits() | imm.bits() | dn(ZR, n), "{op} {}, {imm}", w.of(n);
+        compare_reg(op: Compare) [] [n, m] (by: Shift)
+            => 0x0b00_0000 | op.bits() | by.bits() | dnm(ZR, n, m), "{op} {}, {}", by.width().of(n), by.of(m);
+        compare_extended() [] [n, m] (by: Extension) => 0xeb20_0000 | by.bits() | dnm(ZR, n, m), "cmp {}, {}", X.of(n), by.of(m);
+        test_imm() [] [n] (mask: Mask) => 0x7200_0000 | mask.bits() | dn(ZR, n), "tst {}, {mask}", mask.width().of(n);
+        test_reg(w: Width) [] [n, m] () => 0x6a00_0000 | w.bits() | dnm(ZR, n, m), "tst {}, {}", w.of(n), w.of(m);
+        cset(cond: Cond) [d: INT] [] () => 0x1a80_0400 | cond.inverse().bits() << 12 | dnm(d, ZR, ZR), "cset {}, {cond}", W.of(d);
+        csel(cond: Cond, w: Width) [d: INT] [n, m] ()
+            => 0x1a80_0000 | w.bits() | cond.bits() << 12 | dnm(d, n, m), "csel {}, {}, {}, {cond}", w.of(d), w.of(n), w.of(m);
+
+        shift_imm() [d: INT] [n] (by: Shift)
+            => by.as_bitfield() | dn(d, n), "{} {}, {}, #{}", by.kind(), by.width().of(d), by.width().of(n), by.amount();
+        rotate_imm() [d: INT] [n] (by: Bit)
+            => 0x1380_0000 | by.as_rotation() | dnm(d, n, n), "ror {}, {}, {by}", by.width().of(d), by.width().of(n);
+        /// Takes a field down to bit 0.
+        extract(sign: Sign) [d: INT] [n] (field: Field)
+            => 0x1300_0000 | sign.bits() << 30 | field.down() | dn(d, n), "{sign}bfx {}, {}, {field}", field.width().of(d), field.width().of(n);
+        /// Takes the low bits up to a field, with zeros below.
+        deposit(sign: Sign) [d: INT] [n] (field: Field)
+            => 0x1300_0000 | sign.bits() << 30 | field.up() | dn(d, n), "{sign}bfiz {}, {}, {field}", field.width().of(d), field.width().of(n);
+        insert() [d: TIED_INT] [_kept, n] (field: Field)
+            => 0x3300_0000 | field.up() | dn(d, n), "bfi {}, {}, {field}", field.width().of(d), field.width().of(n);
+
+        binary(op: Binary, w: Width) [d: INT] [n, m] () => op.bits() | w.bits() | dnm(d, n, m), "{op} {}, {}, {}", w.of(d), w.of(n), w.of(m);
+        mul_add(op: MulAdd, w: Width) [d: INT] [n, m, a] ()
+            => 0x1b00_0000 | op.bits() | w.bits() | dnma(d, n, m, a), "{op} {}, {}, {}, {}", w.of(d), w.of(n), w.of(m), w.of(a);
+        mul_high(sign: Sign) [d: INT] [n, m] () => 0x9b40_7c00 | sign.bits() << 23 | dnm(d, n, m), "{sign}mulh {}, {}, {}", X.of(d), X.of(n), X.of(m);
+        mul_long(sign: Sign) [d: INT] [n, m] () => 0x9b20_7c00 | sign.bits() << 23 | dnm(d, n, m), "{sign}mull {}, {}, {}", X.of(d), W.of(n), W.of(m);
+        unary(op: Unary, w: Width) [d: INT] [n] () => 0x5ac0_0000 | op.bits() << 10 | w.bits() | dn(d, n), "{op} {}, {}", w.of(d), w.of(n);
+        rev(w: Width) [d: INT] [n] () => 0x5ac0_0800 | w.bits() | w.bits() >> 21 | dn(d, n), "rev {}, {}", w.of(d), w.of(n);
+        count_in_bytes() [d: FLOAT] [n] () => 0x0e20_5800 | dn(d, n), "cnt v{}.8b, v{}.8b", d.number(), n.number();
+        add_bytes() [d: FLOAT] [n] () => 0x0e31_b800 | dn(d, n), "addv b{}, v{}.8b", d.number(), n.number();
+
+        float_unary(op: FloatUnary, p: Precision) [d: FLOAT] [n] () => 0x1e20_4000 | op.bits() << 15 | p.bits() | dn(d, n), "{op} {}, {}", p.of(d), p.of(n);
+        float_binary(op: FloatBinary, p: Precision) [d: FLOAT] [n, m] ()
+            => 0x1e20_0800 | op.bits() << 12 | p.bits() | dnm(d, n, m), "{op} {}, {}, {}", p.of(d), p.of(n), p.of(m);
+        fused(op: Fused, p: Precision) [d: FLOAT] [n, m, a] ()
+            => 0x1f00_0000 | op.bits() | p.bits() | dnma(d, n, m, a), "{op} {}, {}, {}, {}", p.of(d), p.of(n), p.of(m), p.of(a);
+        fcmp(p: Precision) [] [n, m] () => 0x1e20_2000 | p.bits() | dnm(x(0), n, m), "fcmp {}, {}", p.of(n), p.of(m);
+        fcmp_zero(p: Precision) [] [n] () => 0x1e20_2008 | p.bits() | n.number() << 5, "fcmp {}, #0.0", p.of(n);
+        fcsel(cond: Cond, p: Precision) [d: FLOAT] [n, m] ()
+            => 0x1e20_0c00 | p.bits() | cond.bits() << 12 | dnm(d, n, m), "fcsel {}, {}, {}, {cond}", p.of(d), p.of(n), p.of(m);
+        fcvt(to: Precision) [d: FLOAT] [n] () => 0x1e22_4000 | to.other().bits() | to.bits() >> 7 | dn(d, n), "fcvt {}, {}", to.of(d), to.other().of(n);
+        int_to_float(sign: Sign, p: Precision, w: Width) [d: FLOAT] [n] ()
+            => 0x1e22_0000 | sign.bits() << 16 | p.bits() | w.bits() | dn(d, n), "{sign}cvtf {}, {}", p.of(d), w.of(n);
+        float_to_int(sign: Sign, w: Width, p: Precision) [d: INT] [n] ()
+            => 0x1e38_0000 | sign.bits() << 16 | p.bits() | w.bits() | dn(d, n), "fcvtz{sign} {}, {}", w.of(d), p.of(n);
+        fmov_to_float(p: Precision) [d: FLOAT] [n] () => 0x1e27_0000 | p.bits() | p.width().bits() | dn(d, n), "fmov {}, {}", p.of(d), p.width().of(n);
+        fmov_to_int(p: Precision) [d: INT] [n] () => 0x1e26_0000 | p.bits() | p.width().bits() | dn(d, n), "fmov {}, {}", p.width().of(d), p.of(n);
+        fmov_imm() [d: FLOAT] [] (imm: FloatImm) => 0x1e20_1000 | imm.bits() | d.number(), "fmov {}, {imm}", imm.precision().of(d);
+
+        load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | at.bits() | dn(d, n), "ld{}", at.text(at.transfer(), d, n);
+        store() [] [t, n] (at: Offset) => at.transfer().store() | at.bits() | dn(t, n), "st{}", at.text(at.transfer().stored(), t, n);
+        load_indexed() [d: at.transfer().written()] [n, m] (at: Index)
+            => at.transfer().load() | at.bits() | dnm(d, n, m), "ld{}", at.text(at.transfer(), d, n, m);
+        store_indexed() [] [t, n, m] (at: Index) => at.transfer().store() | at.bits() | dnm(t, n, m), "st{}", at.text(at.transfer().stored(), t, n, m);
+        load_low(what: Transfer) [d: what.written()] [n] (at: Address)
+            => at.low_bits(what, what.load() | dn(d, n)), "ldr{what} {}, [{}, :lo12:{}]", what.of(d), X.of(n), at;
+        store_low(what: Transfer) [] [t, n] (at: Address)
+            => at.low_bits(what, what.store() | dn(t, n)), "str{} {}, [{}, :lo12:{}]", what.stored(), what.stored().of(t), X.of(n), at;
+        load_pair() [d: at.transfer().written(), e: at.transfer().written()] [n] (at: PairOffset)
+            => at.bits() | 1 << 22 | dnma(d, n, x(0), e), "ldp {}", at.text(d, e, n);
+        store_pair() [] [t, u, n] (at: PairOffset) => at.bits() | dnma(t, n, x(0), u), "stp {}", at.text(t, u, n);
+        load_acquire() [d: INT] [n] () => 0xc8df_fc00 | dn(d, n), "ldar {}, [{}]", X.of(d), X.of(n);
+        barrier_after_loads() [] [] () => 0xd503_39bf, "dmb ishld";
+
+        adrp() [d: INT] [] (at: Address) => at.with(Arm64Page, 0x9000_0000 | d.number()), "adrp {}, {}", X.of(d), at;
+        add_low() [d: INT] [n] (at: Address) => at.with(Arm64AddLow12, 0x9100_0000 | dn(d, n)), "add {}, {}, :lo12:{}", X.of(d), X.of(n), at;
+        adrp_got() [d: INT] [] (at: Whole) => at.0.with(Arm64GotPage, 0x9000_0000 | d.number()), "adrp {}, :got:{}", X.of(d), at.0;
+        load_got() [d: INT] [n] (at: Whole)
+            => at.0.with(Arm64GotLow12, 0xf940_0000 | dn(d, n)), "ldr {}, [{}, :got_lo12:{}]", X.of(d), X.of(n), at.0;
+        call_symbol() [] [] (at: Whole) => at.0.with(Arm64Call, 0x9400_0000), "bl {}", at.0;
+        jump_symbol() [] [] (at: Whole) => at.0.with(Arm64Jump, 0x1400_0000), "b {}", at.0;
+        blr() [] [n] () => 0xd63f_0000 | n.number() << 5, "blr {}", X.of(n);
+        br() [] [n] () => 0xd61f_0000 | n.number() << 5, "br {}", X.of(n);
+        ret() [] [] () => 0xd65f_03c0, "ret";
+        udf() [] [] () => 0, "udf #0";
+
+        b() [] [] (to: Label) => Reach::Branch26.of(0x1400_0000, to), "b {to}";
+        b_cond(cond: Cond) [] [] (to: Label) => Reach::Branch19.of(0x5400_0000 | cond.bits(), to), "b.{cond} {to}";
+        cb(when: Zeroness, w: Width) [] [t] (to: Label)
+            => Reach::Branch19.of(0x3400_0000 | when.bits() | w.bits() | t.number(), to), "cb{when} {}, {to}", w.of(t);
+        tb(when: Zeroness) [] [t] (bit: Bit, to: Label)
+            => Reach::Branch14.of(0x3600_0000 | when.bits() | bit.as_test() | t.number(), to), "tb{when} {}, {bit}, {to}", bit.width().of(t);
+        adr() [d: INT] [] (to: Label) => Reach::Branch19.of(0x1000_0000 | d.number(), to), "adr {}, {to}", X.of(d);
+        load_literal(p: Precision) [d: FLOAT] [] (to: Label) => Reach::Branch19.of(0x1c00_0000 | p.bits() << 8 | d.number(), to), "ldr {}, {to}", p.of(d);
+        /// The distance from one label to another, as data.
+        distance() [] [] (to: Label, from: Label) => Reach::Word.between(to, from), ".word {to} - {from}";
+    }
+}

@@ -1,0 +1,370 @@
+//! The code for what no rule selects: moves, constants, branches, calls and the managed runtime.
+
+use mach::{Op, RuntimeNumber, RuntimeSymbol, Symbol, Type};
+
+use super::encode::{self as a64, *};
+use super::fields::{Address, Extension, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part, Reach, Shift};
+use super::registers::*;
+use super::rules::Test;
+use super::{Arm64, frame};
+use crate::code::{Call, Constant, Route};
+use crate::emit::{Assembler, Encoding, Frame, Label, Memory};
+use crate::registers::{Class, PReg};
+use crate::target::Target;
+
+fn parts_unlike(width: Width, number: i64, filler: u16) -> impl Iterator<Item = Part> + Clone {
+    Part::all_of(width, number).filter(move |part| part.value != filler)
+}
+
+pub fn integer(asm: &mut Assembler, to: PReg, number: i64) {
+    // Writing the low half clears the high one.
+    let width = if number >> 32 == 0 { W } else { X };
+    let [nonzero, not_ones] = [0, u16::MAX].map(|filler| parts_unlike(width, number, filler));
+    let is_inverted = not_ones.clone().count() < nonzero.clone().count();
+    let mut parts = if is_inverted { not_ones } else { nonzero };
+    if let (2.., Some(mask)) = (parts.clone().count(), Mask::new(width, number)) {
+        return logic_imm(asm, Orri, to, ZR, mask);
+    }
+    let first = parts.next().or(Part::all_of(width, number).next()).expect("a register has parts");
+    if is_inverted {
+        mov_wide(asm, Movn, to, first.inverted())
+    } else {
+        mov_wide(asm, Movz, to, first)
+    }
+    parts.for_each(|part| mov_keep(asm, to, part));
+}
+
+/// One addition, of 64 bits. `spare` takes a number that fits no immediate.
+pub fn add_constant(asm: &mut Assembler, to: PReg, from: PReg, number: i64, spare: PReg) {
+    match (Imm12::new(number), Imm12::new(number.wrapping_neg())) {
+        (Some(imm), _) => arith_imm(asm, Plus, X, to, from, imm),
+        (_, Some(imm)) => arith_imm(asm, Minus, X, to, from, imm),
+        _ => {
+            integer(asm, spare, number.wrapping_abs());
+            arith_extended(asm, if number < 0 { Minus } else { Plus }, to, from, spare, Extension::NONE);
+        }
+    }
+}
+
+fn word_of(reg: PReg) -> Transfer {
+    if reg.class() == Class::Float { Float64 } else { Double }
+}
+
+fn pair_at(reg: PReg, offset: u32) -> Option<PairOffset> {
+    PairOffset::new(word_of(reg), offset.into())
+}
+
+fn reload(asm: &mut Assembler, to: &[PReg], Memory { base, offset }: Memory) {
+    if let (&[low, high], Some(at)) = (to, pair_at(to[0], offset)) {
+        return load_pair(asm, low, high, base, at);
+    }
+    for (&reg, offset) in to.iter().zip((i64::from(offset)..).step_by(8)) {
+        match Offset::new(word_of(reg), offset) {
+            Some(at) => load(asm, reg, base, at),
+            None => {
+                integer(asm, SCRATCH2, offset);
+                load_indexed(asm, reg, base, SCRATCH2, Index::whole(word_of(reg)));
+            }
+        }
+    }
+}
+
+pub fn spill(asm: &mut Assembler, Memory { base, offset }: Memory, from: &[PReg]) {
+    if let (&[low, high], Some(at)) = (from, pair_at(from[0], offset)) {
+        return store_pair(asm, low, high, base, at);
+    }
+    for (&reg, offset) in from.iter().zip((i64::from(offset)..).step_by(8)) {
+        match Offset::new(word_of(reg), offset) {
+            Some(at) => store(asm, reg, base, at),
+            None => {
+                integer(asm, SCRATCH2, offset);
+                store_indexed(asm, reg, base, SCRATCH2, Index::whole(word_of(reg)));
+            }
+        }
+    }
+}
+
+fn load_state(asm: &mut Assembler, to: PReg, key: RuntimeNumber) {
+    let offset = asm.module.runtime().number(key).expect("the verifier checks the runtime description");
+    reload(asm, &[to], Memory { base: STATE, offset });
+}
+
+/// The address of a label at any distance, which is kept as data in the code.
+fn far_address(asm: &mut Assembler, to: PReg, label: Label) {
+    let (data, after) = (asm.label(), asm.label());
+    adr(asm, to, data);
+    load(asm, SCRATCH2, to, Offset::new(SignedWordX, 0).expect("zero fits"));
+    b(asm, after);
+    asm.bind(data);
+    asm.data(|asm| distance(asm, label, data));
+    asm.bind(after);
+    alu(asm, Add, to, to, SCRATCH2, Shift::none(X));
+}
+
+const FAR_ADDRESS_BYTES: u32 = 20;
+
+fn float(asm: &mut Assembler, to: PReg, precision: Precision, bits: i64) {
+    if bits == 0 {
+        return fmov_to_float(asm, precision, to, ZR);
+    }
+    if let Some(imm) = FloatImm::new(precision, bits) {
+        return fmov_imm(asm, to, imm);
+    }
+    if parts_unlike(X, bits, 0).count() <= 2 {
+        integer(asm, SCRATCH2, bits);
+        return fmov_to_float(asm, precision, to, SCRATCH2);
+    }
+    let label = asm.literal(bits);
+    if asm.is_far(label, Reach::Branch19.limit(), 16) {
+        integer(asm, SCRATCH2, bits);
+        fmov_to_float(asm, precision, to, SCRATCH2);
+    } else {
+        load_literal(asm, precision, to, label);
+    }
+}
+
+fn branch_if(asm: &mut Assembler, cond: Cond, label: Label) {
+    Arm64::branch(asm, Test::Flags { cond }, PReg::NONE, true, label);
+}
+
+fn short_branch(asm: &mut Assembler, test: Test, reg: PReg, holds: bool, label: Label) {
+    let side = |when: Zeroness| if (when == Zero) == holds { Zero } else { Nonzero };
+    match test {
+        Test::Flags { cond } => b_cond(asm, if holds { cond } else { cond.inverse() }, label),
+        Test::Whole { when, w, .. } => cb(asm, side(when), w, reg, label),
+        Test::OneBit { when, bit, .. } => tb(asm, side(when), reg, bit, label),
+    }
+}
+
+impl Target for Arm64 {
+    #[inline]
+    fn instruction(asm: &mut Assembler, inst: Inst, regs: &[PReg]) {
+        inst.assemble(asm, regs);
+    }
+
+    fn copy(asm: &mut Assembler, to: PReg, from: PReg) {
+        match (to.class(), from.class()) {
+            (Class::Int, Class::Int) => mov(asm, X, to, from),
+            (Class::Int, Class::Float) => fmov_to_int(asm, D, to, from),
+            (Class::Float, Class::Int) => fmov_to_float(asm, D, to, from),
+            (Class::Float, Class::Float) => float_unary(asm, Fmov, D, to, from),
+        }
+    }
+
+    fn constant(asm: &mut Assembler, to: PReg, constant: Constant) {
+        match constant {
+            Constant::Bits(ty, bits) if to.class() == Class::Float => float(asm, to, Precision::of_type(ty), bits),
+            Constant::Bits(ty, bits) => integer(asm, to, Width::of_type(ty).truncate(bits) as i64),
+            Constant::Page(symbol, offset) => adrp(asm, to, Address(symbol, offset)),
+            Constant::Address(symbol, offset) if asm.module.binds_locally(symbol) => {
+                adrp(asm, to, Address(symbol, offset));
+                add_low(asm, to, to, Address(symbol, offset));
+            }
+            Constant::Address(symbol, _) => {
+                adrp_got(asm, to, symbol.into());
+                load_got(asm, to, to, symbol.into());
+            }
+        }
+    }
+
+    fn reload(asm: &mut Assembler, to: &[PReg], from: Memory) {
+        reload(asm, to, from);
+    }
+
+    fn spill(asm: &mut Assembler, to: Memory, from: &[PReg]) {
+        spill(asm, to, from);
+    }
+
+    fn copy_word(asm: &mut Assembler, to: Memory, from: Memory) {
+        reload(asm, &[FLOAT_SCRATCH], from);
+        spill(asm, to, &[FLOAT_SCRATCH]);
+    }
+
+    fn literal(asm: &mut Assembler, bits: i64) {
+        if asm.is_listing() {
+            asm.list(format!(".quad {bits:#x}"));
+        }
+        [bits as u32, (bits >> 32) as u32].into_iter().for_each(|word| word.put(asm));
+    }
+
+    fn jump(asm: &mut Assembler, label: Label) {
+        b(asm, label);
+    }
+
+    fn branch(asm: &mut Assembler, test: Test, reg: PReg, when: bool, label: Label) {
+        let reach = if matches!(test, Test::OneBit { .. }) { Reach::Branch14 } else { Reach::Branch19 };
+        if !asm.is_far(label, reach.limit(), 4) {
+            return short_branch(asm, test, reg, when, label);
+        }
+        let skip = asm.label();
+        short_branch(asm, test, reg, !when, skip);
+        b(asm, label);
+        asm.bind(skip);
+    }
+
+    fn branch_on_constant(asm: &mut Assembler, ty: Type, reg: PReg, comparison: Op, constant: i64, label: Label) {
+        let w = Width::of_type(ty);
+        if (comparison, constant) == (Op::Eq, 0) {
+            return Self::branch(asm, Test::Whole { when: Zero, w, reg: Default::default() }, reg, true, label);
+        }
+        match Imm12::new(constant) {
+            Some(imm) => compare_imm(asm, Cmp, w, reg, imm),
+            None => {
+                integer(asm, SCRATCH, constant);
+                compare_reg(asm, Cmp, reg, SCRATCH, Shift::none(w));
+            }
+        }
+        branch_if(asm, Cond::of_comparison(comparison), label);
+    }
+
+    fn rebase(asm: &mut Assembler, _: Type, reg: PReg, low: i64) -> PReg {
+        if low == 0 {
+            return reg;
+        }
+        add_constant(asm, SCRATCH2, reg, low.wrapping_neg(), SCRATCH2);
+        SCRATCH2
+    }
+
+    fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, labels: &[Label]) {
+        let table = asm.label();
+        let entry =
+            Index::new(SignedWordX, if ty == Type::I32 { Uxtw } else { Uxtx }, 2).expect("a word has four bytes");
+        adr(asm, SCRATCH, table);
+        load_indexed(asm, SCRATCH2, SCRATCH, index, entry);
+        alu(asm, Add, SCRATCH, SCRATCH, SCRATCH2, Shift::none(X));
+        br(asm, SCRATCH);
+        asm.bind(table);
+        asm.data(|asm| labels.iter().for_each(|&label| distance(asm, label, table)));
+    }
+
+    fn trap(asm: &mut Assembler) {
+        udf(asm);
+    }
+
+    fn frame_size(frame: &Frame, locals: u32) -> u32 {
+        frame::size(frame, locals)
+    }
+
+    fn prologue(asm: &mut Assembler, frame: &Frame) {
+        frame::prologue(asm, frame);
+    }
+
+    fn epilogue(asm: &mut Assembler, frame: &Frame) {
+        frame::epilogue(asm, frame);
+    }
+
+    fn describe_frame(asm: &mut Assembler, frame: Option<&Frame>) {
+        frame::describe(asm, frame);
+    }
+
+    fn return_address(asm: &mut Assembler, to: PReg, frame: &Frame) {
+        reload(asm, &[to], Memory { base: SP, offset: frame.size - 8 });
+    }
+
+    fn ret(asm: &mut Assembler) {
+        a64::ret(asm);
+    }
+
+    fn call(asm: &mut Assembler, call: Call, callee: PReg, frame: &Frame) {
+        let direct_or_not = |asm: &mut Assembler| match call.symbol {
+            Some(symbol) => call_symbol(asm, symbol.into()),
+            None => blr(asm, callee),
+        };
+        match call.route {
+            Route::Plain => direct_or_not(asm),
+            Route::SwitchingStacks => {
+                let kept = DESCRIPTION.saved_stack_pointer;
+                arith_imm(asm, Plus, X, kept, SP, Imm12::ZERO);
+                frame::set_cfa(asm, kept, frame.size);
+                load_state(asm, SCRATCH, RuntimeNumber::CStack);
+                arith_imm(asm, Plus, X, SP, SCRATCH, Imm12::ZERO);
+                direct_or_not(asm);
+                arith_imm(asm, Plus, X, SP, kept, Imm12::ZERO);
+                frame::set_cfa(asm, SP, frame.size);
+            }
+            Route::Wrapped { stack_bytes } => {
+                let mut wrapper = RuntimeSymbol::CCall;
+                if stack_bytes > 0 {
+                    add_constant(asm, STACK_ARGUMENTS[0], SP, 0, SCRATCH2);
+                    add_constant(asm, STACK_ARGUMENTS[1], SP, stack_bytes.into(), SCRATCH2);
+                    wrapper = RuntimeSymbol::CCallStackArguments;
+                }
+                call_symbol(asm, asm.module.runtime().symbol(wrapper).expect("checked with the call").into());
+            }
+        }
+    }
+
+    fn tail_call(asm: &mut Assembler, call: Call, callee: PReg) {
+        match call.symbol {
+            Some(symbol) => jump_symbol(asm, symbol.into()),
+            None => br(asm, callee),
+        }
+    }
+
+    fn push_return_address(asm: &mut Assembler) -> u32 {
+        frame::push_record(asm, FP, true);
+        16
+    }
+
+    fn pop_return_address(asm: &mut Assembler) {
+        frame::pop_record(asm, SCRATCH2);
+    }
+
+    fn call_runtime(asm: &mut Assembler, symbol: Symbol) {
+        call_symbol(asm, symbol.into());
+    }
+
+    fn check_stack(asm: &mut Assembler, bytes: u32, slow: Label) {
+        load_state(asm, SCRATCH, RuntimeNumber::StackBase);
+        add_constant(asm, SCRATCH, SCRATCH, bytes.into(), SCRATCH2);
+        compare_extended(asm, SP, SCRATCH, Extension::NONE);
+        branch_if(asm, Lo, slow);
+    }
+
+    fn grow_stack(asm: &mut Assembler, words: u32, symbol: Symbol) {
+        integer(asm, SCRATCH, words.into());
+        frame::push_record(asm, SCRATCH, true);
+        call_symbol(asm, symbol.into());
+        frame::pop_record(asm, SCRATCH);
+    }
+
+    fn reserve(asm: &mut Assembler, bytes: u32, slow: Label) {
+        load_state(asm, SCRATCH, RuntimeNumber::HeapLimit);
+        if bytes > 0 {
+            add_constant(asm, HEAP, HEAP, -i64::from(bytes), SCRATCH2);
+        }
+        compare_reg(asm, Cmp, HEAP, SCRATCH, Shift::none(X));
+        branch_if(asm, if bytes > 0 { Lo } else { Ls }, slow);
+    }
+
+    fn heap_address(asm: &mut Assembler, to: PReg, offset: u32) {
+        add_constant(asm, to, HEAP, offset.into(), SCRATCH2);
+    }
+
+    fn enter_try(asm: &mut Assembler, trap: u32, handler: Label) {
+        if asm.is_far(handler, Reach::Branch19.limit(), FAR_ADDRESS_BYTES - 4) {
+            far_address(asm, SCRATCH, handler);
+        } else {
+            adr(asm, SCRATCH, handler);
+        }
+        spill(asm, Memory { base: SP, offset: trap }, &[TRAP, SCRATCH]);
+        add_constant(asm, TRAP, SP, trap.into(), SCRATCH2);
+    }
+
+    fn leave_try(asm: &mut Assembler, trap: u32) {
+        reload(asm, &[TRAP], Memory { base: SP, offset: trap });
+    }
+
+    fn land(asm: &mut Assembler, trap: u32, frame: &Frame) {
+        frame::describe(asm, Some(frame));
+        frame::set_cfa(asm, SP, frame.size - trap - 16);
+        frame::move_stack_pointer(asm, -i64::from(trap + 16));
+        frame::set_cfa(asm, SP, frame.size);
+    }
+
+    fn jump_to_handler(asm: &mut Assembler) {
+        arith_imm(asm, Plus, X, SP, TRAP, Imm12::ZERO);
+        load_pair(asm, TRAP, SCRATCH, SP, PairOffset::pop(false));
+        br(asm, SCRATCH);
+    }
+}

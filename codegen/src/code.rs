@@ -1,0 +1,261 @@
+//! Machine code with virtual registers, still in SSA form: what selection makes and the allocator reads.
+
+use mach::collections::{Lists, Span};
+use mach::compiled::HeapBlock;
+use mach::flow::Region;
+use mach::{Op, Reg, Symbol, Type};
+
+use crate::registers::{Class, PReg, RegSet};
+use crate::ssa::{Loop, LoopId};
+
+mach::index_type! {
+    /// A virtual register. It is written once.
+    VReg
+}
+
+impl VReg {
+    /// No register; as an operand, the one that reads as zero.
+    pub const NONE: VReg = VReg::new(0);
+}
+
+mach::index_type! {
+    /// A block, by its place in the order.
+    BlockId
+}
+
+/// A value that no instruction defines: the allocator makes it wherever it is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Bits(Type, i64),
+    Address(Symbol, i32),
+    /// The high part of an address, which an access completes.
+    Page(Symbol, i32),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct VRegInfo {
+    pub class: Class,
+    pub is_root: bool,
+    pub is_constant: bool,
+    /// Of a constant: its index in `Code::constants`.
+    pub constant: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constraint {
+    Any,
+    Fixed,
+    /// A result in the register of the first input.
+    Tied,
+    /// A register that is never allocated.
+    Pinned,
+    /// A phi or its argument, in a register or not.
+    Edge,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub vreg: VReg,
+    pub constraint: Constraint,
+    /// Given, if it is fixed or pinned. Otherwise the allocator fills it in.
+    pub reg: PReg,
+    /// Whether the value is dead after this instruction.
+    pub is_last: bool,
+}
+
+impl Operand {
+    pub fn new(vreg: VReg, constraint: Constraint) -> Self {
+        Self { vreg, constraint, reg: PReg::NONE, is_last: false }
+    }
+
+    pub fn fixed(vreg: VReg, reg: PReg) -> Self {
+        Self { reg, ..Self::new(vreg, Constraint::Fixed) }
+    }
+}
+
+/// A word outside the allocator's slots.
+#[derive(Clone, Copy, Debug)]
+pub enum Area {
+    Incoming(u32),
+    Outgoing(u32),
+    State(u32),
+    Cell(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Plain,
+    /// To C code, on the C stack.
+    SwitchingStacks,
+    /// To C code, through a wrapper of the runtime that copies so many bytes of arguments.
+    Wrapped {
+        stack_bytes: u32,
+    },
+}
+
+/// Without a symbol, the first input is the callee.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub symbol: Option<Symbol>,
+    pub route: Route,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Opcode {
+    /// An index into the target's instructions.
+    Machine(u32),
+    Copy,
+    /// Defines the parameters that come in registers.
+    Entry,
+    /// Starts the handler of a region, and defines the exception.
+    Land(Region),
+    Load(Area),
+    Store(Area),
+    ReturnAddr,
+    Call(Call),
+    /// Reserves these of `Code::heap_blocks`. With none, it polls.
+    Alloc(Span),
+    /// A bound check. Like a branch, it has an index into the target's tests.
+    Guard(u32),
+    /// Its inputs are the arguments of the successor's phis.
+    Jump,
+    Branch(u32),
+    Switch(Type),
+    Try(Region),
+    Return,
+    TailCall(Call),
+    Raise(Op),
+    Trap,
+}
+
+impl Opcode {
+    /// What a listing says of code that no rule chose.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Opcode::Machine(_) | Opcode::Copy | Opcode::Entry => "move",
+            Opcode::Load(Area::Cell(_)) | Opcode::Store(Area::Cell(_)) | Opcode::Land(_) | Opcode::Try(_) => "try",
+            Opcode::Load(_) | Opcode::Store(_) | Opcode::ReturnAddr => "convention",
+            Opcode::Call(_) | Opcode::TailCall(_) => "call",
+            Opcode::Alloc(blocks) if blocks.is_empty() => "poll",
+            Opcode::Alloc(_) => "alloc",
+            Opcode::Guard(_) | Opcode::Jump | Opcode::Branch(_) => "jump",
+            Opcode::Switch(_) => "switch",
+            Opcode::Return => "return",
+            Opcode::Raise(_) => "raise",
+            Opcode::Trap => "trap",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instr {
+    pub opcode: Opcode,
+    /// The results come first.
+    pub operands: Span,
+    pub result_count: u8,
+    pub has_fixed: bool,
+    pub is_safepoint: bool,
+    pub rule: Option<u16>,
+    pub clobbers: RegSet,
+    /// The index of its Mach instruction.
+    pub origin: u32,
+}
+
+impl Instr {
+    pub fn results(&self) -> Span {
+        Span { start: self.operands.start, end: self.operands.start + u32::from(self.result_count) }
+    }
+
+    pub fn inputs(&self) -> Span {
+        Span { start: self.results().end, end: self.operands.end }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.opcode, Opcode::Call(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockInfo {
+    /// The last is the terminator.
+    pub instrs: Span,
+    /// In `Code::operands`.
+    pub phis: Span,
+    pub region: Region,
+    pub innermost: LoopId,
+    pub cold: bool,
+    /// If it is a case of a switch: the index of that Mach instruction.
+    pub case: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegionInfo {
+    pub parent: Region,
+    pub depth: u32,
+    /// None outside every `try`, and for one that cannot be reached.
+    pub handler: Option<BlockId>,
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub instrs: Vec<Instr>,
+    pub operands: Vec<Operand>,
+    pub vregs: Vec<VRegInfo>,
+    pub constants: Vec<Constant>,
+    pub blocks: Vec<BlockInfo>,
+    pub successors: Lists<BlockId>,
+    pub predecessors: Lists<BlockId>,
+    pub loops: Vec<Loop>,
+    pub regions: Vec<RegionInfo>,
+    pub heap_blocks: Vec<HeapBlock>,
+    pub cell_count: u32,
+    /// The cells that hold roots, by region.
+    pub root_cells: Lists<u32>,
+    pub outgoing_bytes: u32,
+    pub calls_managed_code: bool,
+    pub allocates_by_call: bool,
+    pub hoists_constants: bool,
+    pub allocatable: RegSet,
+    /// The registers that the function must save before it writes them.
+    pub callee_saved: RegSet,
+    /// The registers that calls of C code leave alone.
+    pub preserved: RegSet,
+    pub scratch: PReg,
+    /// On request: the Mach register that each virtual one holds a value of.
+    pub regs: Vec<Option<Reg>>,
+}
+
+impl Code {
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + Clone + use<> {
+        (0..self.blocks.len()).map(BlockId::new)
+    }
+
+    pub fn operands(&self, span: Span) -> &[Operand] {
+        &self.operands[span.range()]
+    }
+
+    pub fn terminator(&self, block: BlockId) -> &Instr {
+        &self.instrs[self.blocks[block].instrs.end as usize - 1]
+    }
+
+    pub fn constant(&self, vreg: VReg) -> Constant {
+        self.constants[self.vregs[vreg].constant as usize]
+    }
+
+    /// Where an exception in a block goes.
+    pub fn handler(&self, block: BlockId) -> Option<BlockId> {
+        self.regions[self.blocks[block].region].handler
+    }
+
+    #[inline]
+    pub fn is_handler(&self, block: BlockId) -> bool {
+        self.regions.len() > 1
+            && matches!(self.instrs[self.blocks[block].instrs.start as usize].opcode, Opcode::Land(_))
+    }
+
+    /// The instructions of a loop.
+    pub fn loop_span(&self, id: LoopId) -> Span {
+        let Loop { start, end, .. } = self.loops[id];
+        Span { start: self.blocks[start as usize].instrs.start, end: self.blocks[end as usize - 1].instrs.end }
+    }
+}

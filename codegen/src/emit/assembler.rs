@@ -1,0 +1,247 @@
+//! The buffer that instructions go into, with labels, relocations, unwind steps and the optional listing.
+
+use std::fmt;
+
+use hashbrown::HashMap;
+use mach::collections::Span;
+use mach::compiled::{CompiledFunction, Listed, Relocation, RelocationKind, UnwindStep};
+use mach::{Module, Symbol};
+
+mach::index_type! {
+    /// A place in the function's code.
+    Label
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, ".L{}", self.index())
+    }
+}
+
+/// What a form of the instruction table assembles to.
+pub trait Encoding {
+    fn put(self, asm: &mut Assembler);
+}
+
+impl Encoding for u32 {
+    #[inline]
+    fn put(self, asm: &mut Assembler) {
+        asm.out.code.extend_from_slice(&self.to_le_bytes());
+    }
+}
+
+/// Stands for the symbol in the text of a relocated instruction.
+pub const SYMBOL: &str = "<symbol>";
+
+/// Bytes that the linker completes with an address.
+pub struct Relocated<E>(pub E, pub RelocationKind, pub Symbol, pub i64);
+
+impl<E: Encoding> Encoding for Relocated<E> {
+    fn put(self, asm: &mut Assembler) {
+        let Self(bytes, kind, symbol, addend) = self;
+        if let Some(line) = asm.out.listing.last_mut() {
+            line.text = line.text.replace(SYMBOL, &assembly_name(asm.module.symbol_name(symbol)));
+        }
+        asm.out.relocations.push(Relocation { offset: asm.offset(), kind, symbol, addend });
+        bytes.put(asm);
+    }
+}
+
+fn assembly_name(name: &str) -> String {
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it));
+    if is_plain && !name.starts_with(|it: char| it.is_ascii_digit()) { name.into() } else { format!("{name:?}") }
+}
+
+/// Bytes that the target's `patch` completes with the distance to a label.
+pub struct Referring<E> {
+    pub bytes: E,
+    pub kind: u8,
+    pub to: Label,
+    /// What the distance is measured from, if not these bytes.
+    pub from: Option<Label>,
+}
+
+impl<E: Encoding> Encoding for Referring<E> {
+    fn put(self, asm: &mut Assembler) {
+        let Self { bytes, kind, to, from } = self;
+        asm.buffers.references.push((asm.offset(), Referring { bytes: (), kind, to, from }));
+        bytes.put(asm);
+    }
+}
+
+/// A reference that has a short form and a far one.
+struct Site {
+    offset: u32,
+    label: Label,
+    reach: u32,
+    growth: u32,
+}
+
+/// How to find the caller's frame.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Unwinding {
+    cfa: (u16, u32),
+    saved: Vec<(u16, u32)>,
+}
+
+#[derive(Default)]
+pub(super) struct AssemblerBuffers {
+    labels: Vec<u32>,
+    references: Vec<(u32, Referring<()>)>,
+    sites: Vec<Site>,
+    /// Which sites take their far form. It outlives one round of assembling.
+    far: Vec<bool>,
+    literals: Vec<(i64, Label)>,
+    literal_labels: HashMap<i64, Label>,
+    unwinding: Unwinding,
+}
+
+pub struct Assembler<'a> {
+    pub module: &'a Module,
+    pub(super) out: CompiledFunction,
+    buffers: &'a mut AssemblerBuffers,
+    is_listing: bool,
+    /// What the listing says of the instructions that follow.
+    pub(super) origin: Option<u32>,
+    pub(super) reason: &'static str,
+}
+
+impl<'a> Assembler<'a> {
+    pub(super) fn new(module: &'a Module, buffers: &'a mut AssemblerBuffers, is_listing: bool) -> Self {
+        buffers.far.clear();
+        let out = CompiledFunction::default();
+        Self { module, out, buffers, is_listing, origin: None, reason: "" }
+    }
+
+    /// Starts a round, with so many labels.
+    pub(super) fn restart(&mut self, labels: usize, expected_bytes: usize) {
+        self.out = CompiledFunction { code: Vec::with_capacity(expected_bytes), ..CompiledFunction::default() };
+        mach::collections::refill(&mut self.buffers.labels, labels, u32::MAX);
+        self.buffers.references.clear();
+        self.buffers.sites.clear();
+        self.buffers.unwinding.cfa = (u16::MAX, 0);
+        self.buffers.unwinding.saved.clear();
+    }
+
+    #[inline]
+    pub fn offset(&self) -> u32 {
+        self.out.code.len() as u32
+    }
+
+    #[inline]
+    pub fn is_listing(&self) -> bool {
+        self.is_listing
+    }
+
+    pub fn list(&mut self, text: String) {
+        self.out.listing.push(Listed { offset: self.offset(), text, origin: self.origin, reason: self.reason });
+    }
+
+    /// Notes that what `put` adds is not instructions.
+    pub fn data(&mut self, put: impl FnOnce(&mut Self)) {
+        let start = self.offset();
+        put(self);
+        let end = self.offset();
+        let start = self.out.data_in_code.pop_if(|last| last.end == start).map_or(start, |last| last.start);
+        self.out.data_in_code.push(Span { start, end });
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.buffers.labels.push(u32::MAX);
+        Label::new(self.buffers.labels.len() - 1)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        self.buffers.labels[label] = self.offset();
+        if self.is_listing {
+            self.list(format!("{label}:"));
+        }
+    }
+
+    /// The label of eight bytes that come after the function's code.
+    pub fn literal(&mut self, bits: i64) -> Label {
+        if let Some(&label) = self.buffers.literal_labels.get(&bits) {
+            return label;
+        }
+        let label = self.label();
+        self.buffers.literal_labels.insert(bits, label);
+        self.buffers.literals.push((bits, label));
+        label
+    }
+
+    pub(super) fn take_literals(&mut self) -> Vec<(i64, Label)> {
+        if !self.buffers.literals.is_empty() {
+            self.buffers.literal_labels = HashMap::new();
+        }
+        std::mem::take(&mut self.buffers.literals)
+    }
+
+    /// Whether the reference that comes next must take its far form, which is `growth` bytes longer. The short one
+    /// spans less than `reach` either way.
+    #[inline]
+    pub fn is_far(&mut self, label: Label, reach: u32, growth: u32) -> bool {
+        self.buffers.sites.push(Site { offset: self.offset(), label, reach, growth });
+        self.buffers.far.get(self.buffers.sites.len() - 1) == Some(&true)
+    }
+
+    /// Fills in the references, and returns whether they all reach.
+    pub(super) fn patch(&mut self, patch: fn(&mut [u8], u8, i64) -> bool) -> bool {
+        let AssemblerBuffers { labels, references, .. } = &*self.buffers;
+        references.iter().all(|&(offset, Referring { kind, to, from, .. })| {
+            let distance = i64::from(labels[to]) - i64::from(from.map_or(offset, |from| labels[from]));
+            patch(&mut self.out.code[offset as usize..], kind, distance)
+        })
+    }
+
+    /// Chooses the far form, for the next round, wherever the short one would not reach if every other grew.
+    pub(super) fn relax(&mut self) {
+        let AssemblerBuffers { labels, sites, far, .. } = &mut *self.buffers;
+        let mut growth_before = vec![0u64];
+        sites
+            .iter()
+            .for_each(|site| growth_before.push(growth_before[growth_before.len() - 1] + u64::from(site.growth)));
+        let grown = |offset: u32| u64::from(offset) + growth_before[sites.partition_point(|site| site.offset < offset)];
+        *far = sites
+            .iter()
+            .map(|site| grown(site.offset).abs_diff(grown(labels[site.label])) >= site.reach.into())
+            .collect();
+    }
+
+    /// Drops the labels that nothing refers to from the listing.
+    pub(super) fn prune_listing(&mut self) {
+        if self.is_listing {
+            let references = self.buffers.references.iter().flat_map(|(_, it)| [Some(it.to), it.from]).flatten();
+            let used: hashbrown::HashSet<String> = references.map(|label| format!("{label}:")).collect();
+            self.out.listing.retain(|line| !line.text.ends_with(':') || used.contains(&line.text));
+        }
+    }
+
+    pub fn cfa(&self) -> (u16, u32) {
+        self.buffers.unwinding.cfa
+    }
+
+    pub fn saved_count(&self) -> usize {
+        self.buffers.unwinding.saved.len()
+    }
+
+    /// From here on, the CFA is a register plus an offset.
+    pub fn set_cfa(&mut self, register: u16, offset: u32) {
+        if std::mem::replace(&mut self.buffers.unwinding.cfa, (register, offset)) != (register, offset) {
+            self.out.unwind.push((self.offset(), UnwindStep::Cfa { register, offset }));
+        }
+    }
+
+    /// From here on, these registers are saved so far below the CFA. Any two such lists start alike.
+    pub fn set_saved(&mut self, saved: impl Iterator<Item = (u16, u32)>) {
+        let (offset, known, mut count) = (self.offset(), &mut self.buffers.unwinding.saved, 0);
+        for (register, below_cfa) in saved {
+            if count == known.len() {
+                known.push((register, below_cfa));
+                self.out.unwind.push((offset, UnwindStep::Saved { register, below_cfa }));
+            }
+            count += 1;
+        }
+        self.out.unwind.extend(known.drain(count..).map(|(register, _)| (offset, UnwindStep::Restored { register })));
+    }
+}

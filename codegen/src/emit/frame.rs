@@ -1,0 +1,131 @@
+//! The layout of a frame, and which blocks run within it.
+//!
+//! Upwards from the stack pointer: outgoing arguments, traps (innermost first), cells, slots, and what the target
+//! saves. The stack pointer does not move within the frame.
+
+use mach::RuntimeNumber;
+use mach::collections::refill;
+
+use crate::allocate::{Allocation, Location, Move};
+use crate::code::{Area, BlockId, Code, Opcode};
+use crate::pipeline::Input;
+use crate::registers::RegSet;
+use crate::target::Target;
+
+const TRAP_BYTES: u32 = 16;
+
+/// With more places than this that would set up the frame, the entry does it.
+const MAX_PROLOGUES: usize = 3;
+
+#[derive(Clone, Copy, Default)]
+pub struct Frame {
+    pub managed: bool,
+    /// The registers to save for the caller.
+    pub saved: RegSet,
+    /// From the stack pointer to the caller's.
+    pub size: u32,
+    /// Whether the runtime's check comes before it. If not, a large frame is probed.
+    pub is_checked: bool,
+    cells: u32,
+    slots: u32,
+}
+
+impl Frame {
+    pub fn empty(managed: bool) -> Frame {
+        Frame { managed, ..Frame::default() }
+    }
+
+    /// The trap of a region that is so deep.
+    pub(super) fn trap(&self, depth: u32) -> u32 {
+        self.cells - TRAP_BYTES * depth
+    }
+
+    pub(super) fn cell(&self, cell: u32) -> u32 {
+        self.cells + 8 * cell
+    }
+
+    pub(super) fn slot(&self, slot: u32) -> u32 {
+        self.slots + 8 * slot
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Framing {
+    pub frame: Frame,
+    /// By block.
+    pub is_framed: Vec<bool>,
+    stack: Vec<BlockId>,
+}
+
+impl Framing {
+    pub fn plan<T: Target>(&mut self, input: Input, code: &Code, allocation: &Allocation) {
+        let mut frame = Frame::empty(input.managed);
+        refill(&mut self.is_framed, code.blocks.len(), false);
+        for block in code.block_ids() {
+            let (touches_frame, written) = needs(code, allocation, block);
+            frame.saved |= written & code.callee_saved;
+            if touches_frame || !(written & code.callee_saved).is_empty() {
+                self.stack.push(block);
+            }
+        }
+        frame.cells =
+            code.outgoing_bytes + TRAP_BYTES * code.regions.iter().map(|region| region.depth).max().unwrap_or(0);
+        frame.slots = frame.cell(code.cell_count);
+        frame.size = T::frame_size(&frame, frame.slot(allocation.slot_count));
+        let number = |key| input.module.runtime().number(key);
+        let needs_check = code.calls_managed_code || frame.size >= number(RuntimeNumber::StackSlack).unwrap_or(0);
+        frame.is_checked = input.managed && number(RuntimeNumber::StackBase).is_some() && needs_check;
+        self.frame = frame;
+
+        self.spread(code);
+        let prologues = code.block_ids().filter(|&block| self.has_prologue(code, block)).count();
+        if prologues > if input.options.optimise && !input.wants_small_code() { MAX_PROLOGUES } else { 0 } {
+            self.is_framed.fill(true);
+        }
+    }
+
+    pub fn has_prologue(&self, code: &Code, block: BlockId) -> bool {
+        self.is_framed[block] && code.predecessors[block.index()].first().is_none_or(|&before| !self.is_framed[before])
+    }
+
+    /// A frame lasts until the function is left, and all the ways into a join agree on it.
+    fn spread(&mut self, code: &Code) {
+        while let Some(block) = self.stack.pop() {
+            if std::mem::replace(&mut self.is_framed[block], true) {
+                continue;
+            }
+            self.stack.extend(&code.successors[block.index()]);
+            let has_no_other_way = |before: &&BlockId| {
+                code.successors[before.index()].len() <= 2
+                    && code.successors[before.index()].iter().all(|&it| self.is_framed[it])
+            };
+            self.stack.extend(code.predecessors[block.index()].iter().filter(has_no_other_way));
+        }
+    }
+}
+
+/// Whether a block reaches into the frame or calls, and the registers that it writes.
+fn needs(code: &Code, allocation: &Allocation, block: BlockId) -> (bool, RegSet) {
+    let (mut touches_frame, mut written) = (false, RegSet::EMPTY);
+    let instrs = code.blocks[block].instrs.range();
+    for &Move { to, from, .. } in allocation.moves_in(instrs.clone()).iter().chain(allocation.edge_moves(block)) {
+        touches_frame |= matches!(to, Location::Slot(_)) || matches!(from, Location::Slot(_));
+        if let Location::Reg(reg) = to {
+            written |= reg;
+        }
+    }
+    for instr in &code.instrs[instrs] {
+        touches_frame |= match instr.opcode {
+            Opcode::Call(_)
+            | Opcode::Try(_)
+            | Opcode::ReturnAddr
+            | Opcode::Store(Area::Outgoing(_) | Area::Cell(_)) => true,
+            Opcode::Alloc(_) => code.allocates_by_call,
+            _ => false,
+        };
+        if !code.callee_saved.is_empty() {
+            code.operands(instr.results()).iter().for_each(|result| written |= result.reg);
+        }
+    }
+    (touches_frame, written)
+}

@@ -1,0 +1,46 @@
+//! The order of the blocks in the code: hot ones first, and none that only jump.
+
+use mach::collections::refill;
+
+use super::frame::Framing;
+use crate::allocate::Allocation;
+use crate::code::{BlockId, Code, Opcode};
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub order: Vec<BlockId>,
+    /// Where a jump to each block really goes.
+    pub destinations: Vec<BlockId>,
+    /// Whether an empty block that comes later leads back to it. It stays, so that an empty loop does.
+    is_pinned: Vec<bool>,
+}
+
+impl Layout {
+    pub fn plan(&mut self, code: &Code, allocation: &Allocation, framing: &Framing) {
+        self.destinations.clear();
+        self.destinations.extend(code.block_ids());
+        refill(&mut self.is_pinned, code.blocks.len(), false);
+        self.is_pinned[0] = true;
+        for block in code.block_ids().rev() {
+            let info = &code.blocks[block];
+            if info.instrs.len() > 1 || !matches!(code.terminator(block).opcode, Opcode::Jump) {
+                continue;
+            }
+            let target = code.successors[block.index()][0];
+            let is_empty = allocation.edge_moves(block).is_empty() && info.region == code.blocks[target].region;
+            if is_empty && !framing.has_prologue(code, block) && !self.is_pinned[block] {
+                self.is_pinned[target] |= target <= block;
+                self.destinations[block] = self.destinations[target];
+            }
+        }
+        self.order.clear();
+        for cold in [false, true] {
+            self.order.extend(
+                code.block_ids().filter(|&block| code.blocks[block].cold == cold && self.destinations[block] == block),
+            );
+        }
+        // The entry comes first, however cold it is.
+        let entry = self.order.iter().position(|block| block.index() == 0).unwrap_or(0);
+        self.order[..=entry].rotate_right(1);
+    }
+}

@@ -1,0 +1,343 @@
+//! Lays out the frame and the blocks, and has the target encode them.
+//!
+//! Branches start in their short forms. If one does not reach, the function is emitted a second time.
+
+mod assembler;
+mod frame;
+mod homes;
+mod layout;
+mod managed;
+mod moves;
+mod switch;
+
+pub use assembler::{Assembler, Encoding, Label, Referring, Relocated, SYMBOL};
+pub use frame::Frame;
+use hashbrown::HashMap;
+use mach::collections::Span;
+use mach::compiled::{CompiledFunction, SafepointKind};
+use mach::flow::Region;
+use mach::{Arg, Error, LocationId, Op, Type};
+
+use crate::allocate::{Allocation, Move};
+use crate::code::{Area, BlockId, Code, Opcode};
+use crate::pipeline::Input;
+use crate::registers::PReg;
+use crate::select::Selection;
+use crate::target::Target;
+
+const MAX_FRAME_BYTES: u32 = 1 << 28;
+
+/// A jump to a loop's test or to a return of at most so many instructions is replaced by a copy of them.
+const MAX_COPIED: usize = 3;
+
+/// A word at an offset from a register.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub base: PReg,
+    pub offset: u32,
+}
+
+#[derive(Default)]
+pub struct EmitBuffers {
+    assembler: assembler::AssemblerBuffers,
+    framing: frame::Framing,
+    layout: layout::Layout,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+struct Scratch {
+    slow_paths: Vec<managed::SlowPath>,
+    bound_errors: HashMap<(LocationId, bool), Label>,
+    runs: Vec<switch::Run>,
+    transfers: Vec<(bool, u32, PReg)>,
+}
+
+impl EmitBuffers {
+    pub(crate) fn emit<T: Target>(
+        &mut self,
+        input: Input,
+        selection: &Selection<T>,
+        allocation: &Allocation,
+    ) -> Result<CompiledFunction, Error> {
+        let too_large = |what: &str| {
+            Error::in_function(
+                input.module,
+                input.function,
+                format!("this function's {what} is too large for {}", input.target.name),
+            )
+        };
+        let code = &selection.code;
+        self.framing.plan::<T>(input, code, allocation);
+        if self.framing.frame.size > MAX_FRAME_BYTES {
+            return Err(too_large("frame"));
+        }
+        self.layout.plan(code, allocation, &self.framing);
+        let Self { assembler, framing, layout, scratch } = self;
+        let (asm, frame) = (Assembler::new(input.module, assembler, input.options.listing), framing.frame);
+        let homes = input.options.debug.then(|| homes::Homes {
+            input,
+            code,
+            allocation,
+            frame,
+            open: Vec::new(),
+            closed: Vec::new(),
+        });
+        let mut emitter =
+            Emitter { input, selection, code, allocation, frame, framing, layout, scratch, asm, homes, next: None };
+        if !emitter.round() {
+            emitter.asm.relax();
+            if !emitter.round() {
+                return Err(too_large("code"));
+            }
+        }
+        emitter.asm.prune_listing();
+        let homes = emitter.homes.map(|homes| homes.closed).unwrap_or_default();
+        Ok(CompiledFunction { symbol: input.function.symbol, homes, ..emitter.asm.out })
+    }
+}
+
+struct Emitter<'a, T: Target> {
+    input: Input<'a>,
+    selection: &'a Selection<T>,
+    code: &'a Code,
+    allocation: &'a Allocation,
+    frame: Frame,
+    framing: &'a frame::Framing,
+    layout: &'a layout::Layout,
+    scratch: &'a mut Scratch,
+    asm: Assembler<'a>,
+    homes: Option<homes::Homes<'a>>,
+    /// The label of the block that comes next in the code.
+    next: Option<Label>,
+}
+
+impl<T: Target> Emitter<'_, T> {
+    /// Emits the whole function, and returns whether every reference reaches.
+    fn round(&mut self) -> bool {
+        self.asm.restart(self.code.blocks.len(), 6 * self.code.instrs.len() + 32);
+        self.scratch.slow_paths.clear();
+        if !self.scratch.bound_errors.is_empty() {
+            self.scratch.bound_errors = HashMap::new();
+        }
+        self.homes.iter_mut().for_each(|homes| homes.closed.clear());
+        for (index, &block) in self.layout.order.iter().enumerate() {
+            self.next = self.layout.order.get(index + 1).map(|&next| self.label(next));
+            self.asm.bind(self.label(block));
+            self.block(block);
+        }
+        self.homes.iter_mut().for_each(|homes| homes.leave(self.asm.offset()));
+        self.slow_paths();
+        self.set_origin(u32::MAX);
+        self.asm.reason = "constant";
+        for (bits, label) in self.asm.take_literals() {
+            self.asm.bind(label);
+            self.asm.data(|asm| T::literal(asm, bits));
+        }
+        self.asm.patch(self.input.target.patch)
+    }
+
+    fn label(&self, block: BlockId) -> Label {
+        Label::new(self.layout.destinations[block].index())
+    }
+
+    #[inline]
+    fn set_origin(&mut self, origin: u32) {
+        let origin = ((origin as usize) < self.input.function.body.len()).then_some(origin);
+        self.asm.origin = origin;
+        if self.input.options.debug {
+            let (offset, origins) = (self.asm.offset(), &mut self.asm.out.origins);
+            origins.pop_if(|last| last.0 == offset);
+            if origins.last().is_none_or(|last| last.1 != origin) {
+                origins.push((offset, origin));
+            }
+        }
+    }
+
+    fn block(&mut self, block: BlockId) {
+        let has_prologue = self.framing.has_prologue(self.code, block);
+        self.homes.iter_mut().for_each(|homes| homes.enter(block, self.asm.offset()));
+        if !self.code.is_handler(block) {
+            T::describe_frame(&mut self.asm, (self.framing.is_framed[block] && !has_prologue).then_some(&self.frame));
+        }
+        let mut instrs = self.code.blocks[block].instrs.range();
+        if block.index() == 0 {
+            self.instruction(block, instrs.next().expect("the entry defines the parameters"));
+        }
+        if has_prologue {
+            self.set_origin(u32::MAX);
+            if self.frame.is_checked {
+                self.asm.reason = "stack check";
+                self.check_stack(block);
+            }
+            self.asm.reason = "prologue";
+            T::prologue(&mut self.asm, &self.frame);
+        }
+        instrs.for_each(|at| self.instruction(block, at));
+    }
+
+    #[inline]
+    fn tracked_moves(&mut self, moves: &[Move]) {
+        if !moves.is_empty() {
+            let start = self.asm.offset();
+            self.moves(moves);
+            self.homes.iter_mut().for_each(|homes| homes.moved(moves, Span { start, end: self.asm.offset() }));
+        }
+    }
+
+    fn memory(&self, block: BlockId, area: Area) -> Memory {
+        let target = self.input.target;
+        let offset = match area {
+            Area::State(offset) => return Memory { base: target.state, offset },
+            Area::Incoming(offset) if self.framing.is_framed[block] => self.frame.size + offset,
+            Area::Incoming(offset) => target.pushed_by_call + offset,
+            Area::Outgoing(offset) => offset,
+            Area::Cell(cell) => self.frame.cell(cell),
+        };
+        Memory { base: target.stack_pointer, offset }
+    }
+
+    #[inline]
+    fn instruction(&mut self, block: BlockId, at: usize) {
+        let instr = &self.code.instrs[at];
+        self.set_origin(instr.origin);
+        self.tracked_moves(self.allocation.moves_before(at));
+        let mut regs = [PReg::NONE; 5];
+        regs.iter_mut().zip(self.code.operands(instr.operands)).for_each(|(reg, operand)| *reg = operand.reg);
+        if self.asm.is_listing() {
+            self.asm.reason = instr.rule.map_or(instr.opcode.reason(), |rule| T::RULE_NAMES[usize::from(rule)]);
+        }
+        let start = self.asm.offset();
+        let (first, second, asm) = (regs[0], regs[1], &mut self.asm);
+        match instr.opcode {
+            Opcode::Machine(inst) => T::instruction(asm, self.selection.insts[inst as usize], &regs),
+            Opcode::Copy if first != second => T::copy(asm, first, second),
+            Opcode::Copy | Opcode::Entry => {}
+            Opcode::Land(region) => T::land(asm, self.frame.trap(self.code.regions[region].depth), &self.frame),
+            Opcode::Load(area) => {
+                let from = self.memory(block, area);
+                T::reload(&mut self.asm, &[first], from)
+            }
+            Opcode::Store(area) => {
+                let to = self.memory(block, area);
+                T::spill(&mut self.asm, to, &[first])
+            }
+            Opcode::ReturnAddr => T::return_address(asm, first, &self.frame),
+            Opcode::Call(call) => {
+                T::call(
+                    asm,
+                    call,
+                    self.code.operands(instr.inputs()).first().map_or(PReg::NONE, |it| it.reg),
+                    &self.frame,
+                );
+                if instr.is_safepoint {
+                    self.safepoint(block, at, SafepointKind::Call, self.frame.size);
+                }
+            }
+            Opcode::Alloc(blocks) => self.allocate(block, at, blocks, first),
+            Opcode::Guard(test) => {
+                let failed = self.out_of_bounds(block, at);
+                T::branch(&mut self.asm, self.selection.tests[test as usize], first, false, failed);
+            }
+            _ => return self.terminator(block, at, first),
+        }
+        self.homes.iter_mut().for_each(|homes| homes.executed(at, Span { start, end: self.asm.offset() }));
+    }
+
+    fn terminator(&mut self, block: BlockId, at: usize, first: PReg) {
+        let successors = &self.code.successors[block.index()];
+        match self.code.instrs[at].opcode {
+            Opcode::Jump => {
+                self.leave_regions(block, self.code.blocks[successors[0]].region);
+                self.tracked_moves(self.allocation.edge_moves(block));
+                let target = self.layout.destinations[successors[0]];
+                if self.is_worth_copying(block, target) { self.block(target) } else { self.go_to(self.label(target)) }
+            }
+            Opcode::Branch(test) => {
+                let (test, [yes, no]) =
+                    (self.selection.tests[test as usize], [0, 1].map(|side| self.label(successors[side])));
+                // If neither comes next, the conditional branch goes to the likelier.
+                let is_likely = |side: usize| {
+                    !self.code.blocks[successors[side]].cold && self.stays_in_loop(block, successors[side])
+                };
+                let when = Some(yes) != self.next && (Some(no) == self.next || is_likely(0) || !is_likely(1));
+                T::branch(&mut self.asm, test, first, when, if when { yes } else { no });
+                self.go_to(if when { no } else { yes });
+            }
+            Opcode::Switch(ty) => self.switch(block, ty, first),
+            Opcode::Try(region) => {
+                let handler = self.label(successors[1]);
+                T::enter_try(&mut self.asm, self.frame.trap(self.code.regions[region].depth), handler);
+                self.go_to(self.label(successors[0]));
+            }
+            Opcode::Return => {
+                self.leave_function(block);
+                T::ret(&mut self.asm);
+            }
+            Opcode::TailCall(call) => {
+                self.leave_function(block);
+                T::tail_call(&mut self.asm, call, first);
+            }
+            Opcode::Raise(op) => self.raise(block, at, op),
+            _ => T::trap(&mut self.asm),
+        }
+    }
+
+    fn stays_in_loop(&self, from: BlockId, to: BlockId) -> bool {
+        let innermost = self.code.loops[self.code.blocks[from].innermost];
+        (innermost.start..innermost.end).contains(&(to.index() as u32))
+    }
+
+    fn go_to(&mut self, label: Label) {
+        if Some(label) != self.next {
+            self.asm.reason = "jump";
+            T::jump(&mut self.asm, label);
+        }
+    }
+
+    fn is_worth_copying(&self, from: BlockId, target: BlockId) -> bool {
+        let (instrs, is_framed) = (self.code.blocks[target].instrs.range(), self.framing.is_framed[target]);
+        if !self.input.options.optimise
+            || self.input.wants_small_code()
+            || self.code.blocks[from].cold
+            || Some(self.label(target)) == self.next
+        {
+            return false;
+        }
+        let size = instrs.len() + self.allocation.moves_in(instrs.clone()).len();
+        let (last, body) = self.code.instrs[instrs].split_last().expect("a block has a terminator");
+        let is_short = match last.opcode {
+            Opcode::Branch(_) => target <= from && size <= MAX_COPIED,
+            Opcode::Return => size + if is_framed { 2 + self.frame.saved.len() } else { 0 } <= MAX_COPIED,
+            _ => false,
+        };
+        is_short && body.iter().all(|instr| matches!(instr.opcode, Opcode::Machine(_) | Opcode::Copy))
+    }
+
+    fn leave_function(&mut self, block: BlockId) {
+        let reason = self.asm.reason;
+        self.leave_regions(block, Region::OUTSIDE);
+        if self.framing.is_framed[block] {
+            self.homes.iter_mut().for_each(|homes| homes.leave(self.asm.offset()));
+            self.asm.reason = "epilogue";
+            T::epilogue(&mut self.asm, &self.frame);
+        }
+        self.asm.reason = reason;
+    }
+
+    fn switch(&mut self, block: BlockId, ty: Type, index: PReg) {
+        let (function, mut default) = (self.input.function, None);
+        self.scratch.runs.clear();
+        for &case in &self.code.successors[block.index()] {
+            let (marker, label) = (&function.body[self.code.blocks[case].case as usize], self.label(case));
+            default = (marker.op == Op::Default).then_some(label);
+            for arg in function.args(marker) {
+                let &Arg::Const(_, value) = arg else { unreachable!("a case holds literals") };
+                self.scratch.runs.push(switch::Run { low: value, high: value, label });
+            }
+        }
+        if let Some(last) = (switch::Switch { ty, index, default }).emit::<T>(&mut self.asm, &mut self.scratch.runs) {
+            self.go_to(last);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Emits the allocator's moves, and joins those of neighbouring slots.
+
+use super::{Emitter, Memory};
+use crate::allocate::{Location, Move};
+use crate::registers::PReg;
+use crate::target::Target;
+
+/// Of a move between a register and a slot: whether it stores, the slot and the register.
+fn transfer(one: &Move) -> Option<(bool, u32, PReg)> {
+    match (one.to, one.from) {
+        (Location::Slot(slot), Location::Reg(reg)) => Some((true, slot, reg)),
+        (Location::Reg(reg), Location::Slot(slot)) => Some((false, slot, reg)),
+        _ => None,
+    }
+}
+
+impl<T: Target> Emitter<'_, T> {
+    fn slot(&self, slot: u32) -> Memory {
+        Memory { base: self.input.target.stack_pointer, offset: self.frame.slot(slot) }
+    }
+
+    pub(super) fn moves(&mut self, moves: &[Move]) {
+        // Stores in a row do not depend on one another, and nor do loads.
+        for run in moves.chunk_by(|a, b| transfer(a).zip(transfer(b)).is_some_and(|(a, b)| a.0 == b.0)) {
+            let Move { to, from, vreg } = run[0];
+            let scratch = self.input.target.scratch;
+            self.asm.reason = if from == Location::Constant { "constant" } else { "move" };
+            match (to, from) {
+                (Location::Reg(to), Location::Reg(from)) => T::copy(&mut self.asm, to, from),
+                (Location::Reg(to), Location::Constant) => T::constant(&mut self.asm, to, self.code.constant(vreg)),
+                (Location::Slot(to), Location::Constant) => {
+                    let to = self.slot(to);
+                    T::constant(&mut self.asm, scratch, self.code.constant(vreg));
+                    T::spill(&mut self.asm, to, &[scratch]);
+                }
+                (Location::Slot(to), Location::Slot(from)) => {
+                    let (to, from) = (self.slot(to), self.slot(from));
+                    T::copy_word(&mut self.asm, to, from);
+                }
+                _ => self.transfers(run),
+            }
+        }
+    }
+
+    fn transfers(&mut self, run: &[Move]) {
+        let mut sorted = std::mem::take(&mut self.scratch.transfers);
+        sorted.extend(run.iter().filter_map(transfer));
+        sorted.sort_unstable();
+        let mut rest = &sorted[..];
+        while let [(stores, slot, reg), others @ ..] = rest {
+            let memory = self.slot(*slot);
+            let fits = (self.input.target.can_pair)(8, memory.offset as i32);
+            let next = others.first().filter(|next| fits && next.1 == slot + 1 && next.2.class() == reg.class());
+            let regs = &[*reg, next.map_or(*reg, |next| next.2)][..1 + usize::from(next.is_some())];
+            self.asm.reason = if *stores { "spill" } else { "reload" };
+            if *stores {
+                T::spill(&mut self.asm, memory, regs)
+            } else {
+                T::reload(&mut self.asm, regs, memory)
+            }
+            rest = &rest[regs.len()..];
+        }
+        sorted.clear();
+        self.scratch.transfers = sorted;
+    }
+}

@@ -1,0 +1,24 @@
+//! Mach to machine code. [`Compiler::compile`] shows the whole pipeline.
+//!
+//! This crate is a part of `machlift`, and has no stable interface.
+
+extern crate alloc;
+
+#[macro_use]
+mod table;
+#[macro_use]
+mod ssa;
+#[macro_use]
+mod select;
+
+mod abi;
+mod allocate;
+mod arm64;
+mod code;
+mod emit;
+mod pipeline;
+mod registers;
+mod target;
+
+pub use pipeline::{Compiler, Options, Stage, Timings};
+pub use target::Machine;

@@ -1,0 +1,166 @@
+//! The passes, in their order.
+
+use std::time::{Duration, Instant};
+
+use mach::compiled::CompiledFunction;
+use mach::{Convention, Error, Function, FunctionOption, Module, Verifier};
+
+use crate::allocate::Allocator;
+use crate::arm64::Arm64;
+use crate::emit::EmitBuffers;
+use crate::select::Selection;
+use crate::target::{Description, Target};
+use crate::{Machine, abi, ssa};
+
+/// A step of the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Verify,
+    Ssa,
+    Select,
+    Allocate,
+    Emit,
+}
+
+impl Stage {
+    pub const ALL: [Stage; 5] = [Stage::Verify, Stage::Ssa, Stage::Select, Stage::Allocate, Stage::Emit];
+}
+
+/// The time spent in each [`Stage`].
+pub type Timings = [Duration; Stage::ALL.len()];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub optimise: bool,
+    /// Record where code came from, and where registers live.
+    pub debug: bool,
+    /// Record the assembly text.
+    pub listing: bool,
+    pub dump: Option<Stage>,
+    pub timed: bool,
+}
+
+/// What every pass may read.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub module: &'a Module,
+    pub function: &'a Function,
+    pub options: Options,
+    pub target: &'static Description,
+    pub managed: bool,
+}
+
+impl Input<'_> {
+    pub fn wants_small_code(&self) -> bool {
+        self.function.has(FunctionOption::Small)
+    }
+}
+
+enum ForTarget {
+    Arm64(Selection<Arm64>),
+}
+
+/// Compiles one function after another, and keeps its buffers between them.
+pub struct Compiler {
+    selection: ForTarget,
+    shared: Shared,
+}
+
+#[derive(Default)]
+struct Shared {
+    description: Option<&'static Description>,
+    options: Options,
+    timings: Timings,
+    verifier: Verifier,
+    ssa: ssa::Builder,
+    allocator: Allocator,
+    emit: EmitBuffers,
+}
+
+impl Compiler {
+    pub fn new(machine: Machine, options: Options) -> Self {
+        let selection = match machine {
+            Machine::Arm64 => ForTarget::Arm64(Selection::default()),
+        };
+        Self { selection, shared: Shared { description: Some(machine.description()), options, ..Shared::default() } }
+    }
+
+    /// Verifies a function, and checks that the target can make its calls.
+    pub fn check(&mut self, module: &Module, function: &Function) -> Result<(), Error> {
+        self.shared.check(module, function).map(drop)
+    }
+
+    /// Compiles a function of a module whose declarations are verified.
+    pub fn compile(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
+        match &mut self.selection {
+            ForTarget::Arm64(selection) => self.shared.compile(selection, module, function),
+        }
+    }
+
+    /// The time spent so far.
+    pub fn timings(&self) -> Timings {
+        self.shared.timings
+    }
+}
+
+impl Shared {
+    fn check<'a>(&mut self, module: &'a Module, function: &'a Function) -> Result<Input<'a>, Error> {
+        self.verifier.verify(module, function)?;
+        let managed = module.signatures()[function.signature].convention == Convention::Managed;
+        let target = self.description.expect("set by the constructor");
+        let input = Input { module, function, options: self.options, target, managed };
+        abi::check(input).map(|()| input)
+    }
+
+    fn compile<T: Target>(
+        &mut self,
+        selection: &mut Selection<T>,
+        module: &Module,
+        function: &Function,
+    ) -> Result<CompiledFunction, Error> {
+        let mut log = Log {
+            options: self.options,
+            last: self.options.timed.then(Instant::now),
+            timings: self.timings,
+            dump: String::new(),
+        };
+
+        let input = self.check(module, function)?;
+        log.done(Stage::Verify, String::new);
+
+        let graph = self.ssa.build(input, &self.verifier.flow, &self.verifier.dominators);
+        log.done(Stage::Ssa, || graph.display(input).to_string());
+
+        selection.select(input, graph)?;
+        log.done(Stage::Select, || selection.display(input, None).to_string());
+
+        let allocation = self.allocator.allocate(&mut selection.code);
+        log.done(Stage::Allocate, || selection.display(input, Some(allocation)).to_string());
+
+        let compiled = self.emit.emit(input, selection, allocation)?;
+        log.done(Stage::Emit, String::new);
+
+        self.timings = log.timings;
+        Ok(CompiledFunction { dump: log.dump, ..compiled })
+    }
+}
+
+/// What is noted between stages, on request.
+struct Log {
+    options: Options,
+    last: Option<Instant>,
+    timings: Timings,
+    dump: String,
+}
+
+impl Log {
+    fn done(&mut self, stage: Stage, dump: impl FnOnce() -> String) {
+        if let Some(last) = &mut self.last {
+            let now = Instant::now();
+            self.timings[stage as usize] += now - std::mem::replace(last, now);
+        }
+        if self.options.dump == Some(stage) {
+            self.dump = dump();
+        }
+    }
+}

@@ -1,0 +1,428 @@
+//! Instruction selection. It goes backwards, so that a value is only computed if a later instruction asked for it.
+
+mod calls;
+mod dump;
+mod pairs;
+mod structure;
+
+use hashbrown::HashMap;
+use mach::collections::{Span, refill};
+use mach::flow::Block;
+use mach::{Convention, Error, Op, RuntimeNumber, Type};
+
+use crate::code::{Area, Code, Constant, Constraint, Instr, Opcode, Operand, VReg, VRegInfo};
+use crate::pipeline::Input;
+use crate::registers::{Class, RegSet};
+use crate::ssa::{Graph, Kind, LoopId, Node, Terminator, Value};
+use crate::target::{Access, Rules};
+
+/// The methods of a matcher's context that `patterns.isle` and `terms.isle` declare.
+macro_rules! selection_methods {
+    () => {
+        pattern_methods!();
+
+        #[inline]
+        fn fired(&mut self, rule: u16) {
+            self.credit(rule)
+        }
+
+        #[inline]
+        fn reg(&mut self, value: Value) -> Reg {
+            self.vreg(value)
+        }
+
+        fn constant(&mut self, ty: Type, bits: i64) -> Reg {
+            self.constant_vreg(Constant::Bits(ty, ty.normalise(bits)))
+        }
+
+        #[inline]
+        fn single(&mut self, value: Value) -> Option<Value> {
+            self.is_single(value).then_some(value)
+        }
+
+        fn symbol_plus(&mut self, value: Value) -> Option<(Symbol, i64)> {
+            let node = &self.graph().nodes[value];
+            if let $crate::ssa::Kind::Symbol(symbol) = node.kind { Some((symbol, node.number)) } else { None }
+        }
+    };
+}
+
+/// A register that a machine instruction writes.
+#[derive(Clone, Copy)]
+pub struct Written(pub Class, pub Constraint);
+
+pub const INT: Written = Written(Class::Int, Constraint::Any);
+pub const FLOAT: Written = Written(Class::Float, Constraint::Any);
+/// In the register of the first input.
+pub const TIED_INT: Written = Written(Class::Int, Constraint::Tied);
+
+/// The selected code of one function.
+pub(crate) struct Selection<T: Rules> {
+    pub code: Code,
+    pub insts: Vec<T::Inst>,
+    pub tests: Vec<T::Test>,
+    buffers: Buffers,
+}
+
+#[derive(Default)]
+struct Buffers {
+    vregs: Vec<VReg>,
+    constants: HashMap<Constant, VReg>,
+    /// Registers that turned out to be another's, without any code.
+    aliases: Vec<(VReg, VReg)>,
+    pairs: pairs::Pairs,
+    /// The place in the frame of each cell that is read.
+    cell_slots: Vec<u32>,
+    operands: Vec<Operand>,
+}
+
+impl<T: Rules> Default for Selection<T> {
+    fn default() -> Self {
+        Self { code: Code::default(), insts: Vec::new(), tests: Vec::new(), buffers: Buffers::default() }
+    }
+}
+
+impl<T: Rules> Selection<T> {
+    pub fn select(&mut self, input: Input, graph: &Graph) -> Result<(), Error> {
+        self.insts.clear();
+        self.tests.clear();
+        let buffers = &mut self.buffers;
+        structure::start(&mut self.code, input, graph, &mut buffers.cell_slots);
+        refill(&mut buffers.vregs, graph.nodes.len(), VReg::NONE);
+        if buffers.constants.capacity() > 4 * graph.nodes.len() + 64 {
+            buffers.constants = HashMap::new();
+        }
+        buffers.constants.clear();
+        buffers.aliases.clear();
+        buffers.pairs.find(input, graph);
+        let mut selector = Selector {
+            input,
+            graph,
+            out: self,
+            epoch: 0,
+            origin: 0,
+            innermost: LoopId::NONE,
+            uncredited: 0,
+            last_rule: None,
+        };
+        for &block in graph.order.iter().rev() {
+            if selector.block(block).is_none() {
+                let message = format!("no rule selects this for {}", input.target.name);
+                return Err(Error::in_instruction(
+                    input.module,
+                    input.function,
+                    &input.function.body[selector.origin as usize],
+                    message,
+                ));
+            }
+        }
+        structure::finish(&mut self.code, graph, &self.buffers.vregs, &self.buffers.aliases);
+        Ok(())
+    }
+}
+
+/// The context of a target's rules.
+pub(crate) struct Selector<'a, T: Rules> {
+    pub input: Input<'a>,
+    graph: &'a Graph,
+    out: &'a mut Selection<T>,
+    /// These three are of the node that is being selected.
+    epoch: u32,
+    origin: u32,
+    innermost: LoopId,
+    /// The first instruction that no rule has been credited with.
+    uncredited: usize,
+    last_rule: Option<u16>,
+}
+
+impl<T: Rules> Selector<'_, T> {
+    pub fn graph(&self) -> &Graph {
+        self.graph
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch
+    }
+
+    pub fn is_single(&self, value: Value) -> bool {
+        self.graph.uses[value] == 1 && self.graph.blocks[self.graph.nodes[value].block].innermost == self.innermost
+    }
+
+    #[inline]
+    pub fn credit(&mut self, rule: u16) {
+        if self.input.options.listing {
+            self.out.code.instrs[self.uncredited..].iter_mut().for_each(|instr| instr.rule = Some(rule));
+            (self.uncredited, self.last_rule) = (self.out.code.instrs.len(), Some(rule));
+        }
+    }
+
+    fn new_vreg(&mut self, info: VRegInfo) -> VReg {
+        self.out.code.vregs.push(info);
+        VReg::new(self.out.code.vregs.len() - 1)
+    }
+
+    #[inline]
+    pub fn vreg(&mut self, value: Value) -> VReg {
+        if self.out.buffers.vregs[value] == VReg::NONE {
+            let Node { kind, ty, number, .. } = self.graph.nodes[value];
+            self.out.buffers.vregs[value] = match kind {
+                Kind::Const => self.constant_vreg(Constant::Bits(ty, number)),
+                Kind::Symbol(symbol) => self.constant_vreg(Constant::Address(symbol, number as i32)),
+                _ => self.new_vreg(VRegInfo { class: Class::of(ty), is_root: ty == Type::Val, ..VRegInfo::default() }),
+            };
+        }
+        self.out.buffers.vregs[value]
+    }
+
+    pub fn constant_vreg(&mut self, constant: Constant) -> VReg {
+        let Selection { code, buffers, .. } = self.out;
+        *buffers.constants.entry(constant).or_insert_with(|| {
+            let class = if let Constant::Bits(ty, _) = constant { Class::of(ty) } else { Class::Int };
+            code.vregs.push(VRegInfo {
+                class,
+                is_root: false,
+                is_constant: true,
+                constant: code.constants.len() as u32,
+            });
+            code.constants.push(constant);
+            VReg::new(code.vregs.len() - 1)
+        })
+    }
+
+    fn is_wanted(&self, value: Value) -> bool {
+        self.out.buffers.vregs[value] != VReg::NONE
+    }
+
+    #[inline]
+    fn read(&self, vreg: VReg) -> Operand {
+        match vreg {
+            VReg::NONE => Operand { reg: self.input.target.zero, ..Operand::new(vreg, Constraint::Pinned) },
+            _ => Operand::new(vreg, Constraint::Any),
+        }
+    }
+
+    fn any(&mut self, value: Value) -> Operand {
+        Operand::new(self.vreg(value), Constraint::Any)
+    }
+
+    /// Adds an instruction whose operands have been pushed from `start` on.
+    #[inline]
+    fn close(&mut self, opcode: Opcode, start: usize, results: usize) -> &mut Instr {
+        let code = &mut self.out.code;
+        let operands = Span::new(start, code.operands.len());
+        let has_fixed = code.operands(operands).iter().any(|operand| operand.constraint == Constraint::Fixed);
+        let (result_count, origin) = (results as u8, self.origin);
+        code.instrs.push_mut(Instr {
+            opcode,
+            operands,
+            result_count,
+            has_fixed,
+            is_safepoint: false,
+            rule: None,
+            clobbers: RegSet::EMPTY,
+            origin,
+        })
+    }
+
+    fn push(&mut self, opcode: Opcode, results: &[Operand], inputs: &[Operand]) -> &mut Instr {
+        let start = self.out.code.operands.len();
+        self.out.code.operands.extend_from_slice(results);
+        self.out.code.operands.extend_from_slice(inputs);
+        self.close(opcode, start, results.len())
+    }
+
+    /// Adds an instruction of the target, and returns the new registers that it writes.
+    #[inline]
+    pub fn machine<const N: usize>(&mut self, inst: T::Inst, written: [Written; N], inputs: &[VReg]) -> [VReg; N] {
+        let start = self.out.code.operands.len();
+        let results = written.map(|Written(class, constraint)| {
+            let vreg = self.new_vreg(VRegInfo { class, ..VRegInfo::default() });
+            self.out.code.operands.push(Operand::new(vreg, constraint));
+            vreg
+        });
+        for &input in inputs {
+            let operand = self.read(input);
+            self.out.code.operands.push(operand);
+        }
+        self.out.insts.push(inst);
+        self.close(Opcode::Machine(self.out.insts.len() as u32 - 1), start, N);
+        results
+    }
+
+    /// Runs `select`, and leaves its instructions in reverse like all others so far.
+    #[inline]
+    fn in_reverse(&mut self, select: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        let start = self.out.code.instrs.len();
+        self.uncredited = start;
+        select(self)?;
+        self.out.code.instrs[start..].reverse();
+        Some(())
+    }
+
+    fn block(&mut self, block: Block) -> Option<()> {
+        let (graph, info) = (self.graph, &self.graph.blocks[block]);
+        let start = self.out.code.instrs.len();
+        (self.innermost, self.origin, self.epoch) = (info.innermost, info.origin, info.last_epoch);
+        self.in_reverse(|this| this.terminator(block))?;
+        for value in info.nodes.range().rev().map(Value::new) {
+            let node = &graph.nodes[value];
+            if graph.is_live(value) && !node.is_constant() {
+                (self.origin, self.epoch) = (node.origin, node.epoch);
+                self.in_reverse(|this| this.node(value, node))?;
+            }
+        }
+        if block == Block::ENTRY {
+            self.origin = u32::MAX;
+            self.in_reverse(|this| {
+                this.parameters();
+                Some(())
+            })?;
+        }
+        let first_phi = self.out.code.operands.len();
+        for &phi in graph.list(info.phis).iter().filter(|&&phi| graph.is_live(phi)) {
+            let operand = Operand::new(self.vreg(phi), Constraint::Edge);
+            self.out.code.operands.push(operand);
+        }
+        let code = &mut self.out.code;
+        let selected = &mut code.blocks[info.position as usize];
+        (selected.instrs, selected.phis) =
+            (Span::new(start, code.instrs.len()), Span::new(first_phi, code.operands.len()));
+        Some(())
+    }
+
+    fn node(&mut self, value: Value, node: &Node) -> Option<()> {
+        let [x, y, _] = node.args;
+        let first_operand = self.out.code.operands.len();
+        match node.kind {
+            Kind::Load(op, chunk) | Kind::Store(op, chunk) => {
+                let access = Access { op, chunk, base: x, offset: node.number as i32 };
+                return self.access(value, node.ty, access, y);
+            }
+            Kind::Call => self.call(value, node.list()),
+            Kind::Check => self.test(x, Opcode::Guard)?,
+            Kind::Poll => self.push(Opcode::Alloc(Span::default()), &[], &[]).is_safepoint = true,
+            Kind::Alloc => {
+                let result = self.any(value);
+                self.push(Opcode::Alloc(node.list()), &[result], &[]).is_safepoint = true;
+            }
+            Kind::CellStore(cell) => self.store(Area::Cell(self.out.buffers.cell_slots[cell]), x),
+            Kind::Opaque => self.copy(value, x),
+            Kind::Exception(region) => {
+                let exception = self.exception(value);
+                self.push(Opcode::Land(region), &[exception], &[]);
+            }
+            _ if !self.is_wanted(value) => {}
+            Kind::Pure(Op::Move) => self.copy(value, x),
+            Kind::Pure(_) => {
+                let result = T::lower(self, node.ty.plain(), value)?;
+                self.define(value, result, first_operand);
+            }
+            Kind::CellLoad(cell) => self.load(value, Area::Cell(self.out.buffers.cell_slots[cell])),
+            Kind::DlsGet => {
+                self.load(value, Area::State(self.input.module.runtime().number(RuntimeNumber::LocalStorage)?))
+            }
+            Kind::ReturnAddr => {
+                let result = self.any(value);
+                self.push(Opcode::ReturnAddr, &[result], &[]);
+            }
+            Kind::Const | Kind::Symbol(_) | Kind::Phi | Kind::Param | Kind::Result => {}
+        }
+        Some(())
+    }
+
+    fn access(&mut self, value: Value, ty: Type, access: Access, stored: Value) -> Option<()> {
+        let first_operand = self.out.code.operands.len();
+        match (self.out.buffers.pairs.role(value), stored) {
+            (pairs::Role::Covered, _) => {}
+            (pairs::Role::Alone, Value::NONE) => {
+                let result = T::lower_load(self, ty.plain(), access)?;
+                self.define(value, result, first_operand);
+            }
+            (pairs::Role::Alone, _) => T::lower_store(self, access, stored)?,
+            (pairs::Role::Both([low, high]), _) => {
+                let access = Access { offset: self.graph.nodes[low].number as i32, ..access };
+                if stored != Value::NONE {
+                    return T::lower_store_pair(self, access, [low, high].map(|store| self.graph.nodes[store].args[1]));
+                }
+                let results = T::lower_load_pair(self, access)?;
+                self.define(low, results[0], first_operand);
+                self.define(high, results[1], first_operand);
+            }
+        }
+        Some(())
+    }
+
+    /// Makes `result`, which the rules gave, the register that later code reads `value` from.
+    fn define(&mut self, value: Value, result: VReg, first_operand: usize) {
+        let wanted = self.vreg(value);
+        let code = &mut self.out.code;
+        let mut is_new = false;
+        for operand in code.operands[first_operand..].iter_mut().filter(|operand| operand.vreg == result) {
+            (operand.vreg, is_new) = (wanted, true);
+        }
+        if is_new {
+            return;
+        }
+        if self.graph.nodes[value].sees_heap {
+            self.push(Opcode::Copy, &[Operand::new(wanted, Constraint::Any)], &[Operand::new(result, Constraint::Any)]);
+        } else {
+            self.out.buffers.aliases.push((wanted, result));
+        }
+    }
+
+    fn copy(&mut self, to: Value, from: Value) {
+        let (to, from) = (self.any(to), self.any(from));
+        self.push(Opcode::Copy, &[to], &[from]);
+    }
+
+    fn load(&mut self, value: Value, area: Area) {
+        let result = self.any(value);
+        self.push(Opcode::Load(area), &[result], &[]);
+    }
+
+    fn store(&mut self, area: Area, value: Value) {
+        let input = self.any(value);
+        self.push(Opcode::Store(area), &[], &[input]);
+    }
+
+    fn test(&mut self, value: Value, opcode: fn(u32) -> Opcode) -> Option<()> {
+        let (test, tested) = T::lower_test(self, value)?;
+        self.out.tests.push(test);
+        let (tested, rule) = (tested.map(|vreg| self.read(vreg)), self.last_rule);
+        self.push(opcode(self.out.tests.len() as u32 - 1), &[], tested.as_slice()).rule = rule;
+        Some(())
+    }
+
+    fn exception(&mut self, value: Value) -> Operand {
+        Operand::fixed(self.vreg(value), self.input.registers(Convention::Managed).results[Class::Int as usize][0])
+    }
+
+    fn terminator(&mut self, block: Block) -> Option<()> {
+        let graph = self.graph;
+        match graph.blocks[block].terminator {
+            Terminator::Jump(target, arguments) => {
+                let start = self.out.code.operands.len();
+                let passed = graph.list(graph.blocks[target].phis).iter().zip(graph.list(arguments));
+                for (_, &argument) in passed.filter(|(phi, _)| graph.is_live(**phi)) {
+                    let operand = Operand::new(self.vreg(argument), Constraint::Edge);
+                    self.out.code.operands.push(operand);
+                }
+                self.close(Opcode::Jump, start, 0);
+            }
+            Terminator::Branch(value) => self.test(value, Opcode::Branch)?,
+            Terminator::Switch(value) => {
+                let index = self.any(value);
+                self.push(Opcode::Switch(graph.nodes[value].ty.plain()), &[], &[index]);
+            }
+            Terminator::Try(region) => _ = self.push(Opcode::Try(region), &[], &[]),
+            Terminator::Return(results) => self.ret(results),
+            Terminator::TailCall(list) => self.tail_call(list),
+            Terminator::Raise(op, value) => {
+                let exception = self.exception(value);
+                self.push(Opcode::Raise(op), &[], &[exception]);
+            }
+            Terminator::Trap => _ = self.push(Opcode::Trap, &[], &[]),
+        }
+        Some(())
+    }
+}

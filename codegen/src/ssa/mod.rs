@@ -1,0 +1,193 @@
+//! The SSA form of a function, simplified and numbered while it is built.
+//!
+//! The collector changes roots at safepoints, so a value that is a root, or is computed from one, means the same only
+//! between two of them. Each such stretch of code is an *epoch*, and neither value numbering nor a pattern reaches
+//! into another epoch for such a value.
+
+#[macro_use]
+mod patterns;
+
+mod build;
+mod clean;
+mod division;
+mod dump;
+mod numbering;
+mod order;
+mod placement;
+mod rewrite;
+
+pub use build::Builder;
+use mach::collections::{Lists, Span};
+use mach::compiled::HeapBlock;
+use mach::flow::{Block, Region, RegionInfo};
+use mach::{Chunk, Op, Reg, Symbol, Type};
+pub use order::{Loop, LoopId};
+
+mach::index_type! {
+    /// A node, and the value that it gives.
+    Value
+}
+
+impl Value {
+    pub const NONE: Value = Value::new(0);
+}
+
+mach::index_type! {
+    /// A frame slot through which the handler of a `try` sees the latest value of a register.
+    Cell
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// The bits are in `number`. Like a symbol, it belongs to no block.
+    Const,
+    /// The address of a symbol plus `number`.
+    Symbol(Symbol),
+    Phi,
+    Param,
+    /// A `move` changes the type that the collector sees.
+    Pure(Op),
+    Opaque,
+    /// From the first argument plus `number`.
+    Load(Op, Chunk),
+    Store(Op, Chunk),
+    /// A bound check, which fails unless its argument holds.
+    Check,
+    /// Its callee and arguments are a list, and its results are the nodes after it.
+    Call,
+    Result,
+    /// Its list is of heap blocks, and its value is the first of them.
+    Alloc,
+    Poll,
+    DlsGet,
+    ReturnAddr,
+    /// The first node of the handler of a region.
+    Exception(Region),
+    CellLoad(Cell),
+    /// `number` is the previous store to the cell.
+    CellStore(Cell),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    pub ty: Type,
+    /// Whether it is a root or derived from one, or reads such a value.
+    pub sees_heap: bool,
+    pub args: [Value; 3],
+    pub number: i64,
+    pub epoch: u32,
+    pub block: Block,
+    /// The index of its Mach instruction.
+    pub origin: u32,
+}
+
+impl Node {
+    pub fn is_constant(&self) -> bool {
+        matches!(self.kind, Kind::Const | Kind::Symbol(_))
+    }
+
+    pub fn list(&self) -> Span {
+        Span { start: self.number as u32, end: (self.number >> 32) as u32 }
+    }
+
+    fn number_for(list: Span) -> i64 {
+        i64::from(list.start) | i64::from(list.end) << 32
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Terminator {
+    /// With an argument for each phi.
+    Jump(Block, Span),
+    Branch(Value),
+    Switch(Value),
+    Try(Region),
+    Return(Span),
+    TailCall(Span),
+    Raise(Op, Value),
+    #[default]
+    Trap,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockInfo {
+    /// In `Graph::lists`. A phi that was not needed is `NONE`.
+    pub phis: Span,
+    pub nodes: Span,
+    pub terminator: Terminator,
+    /// The index of the Mach instruction that ends it.
+    pub origin: u32,
+    pub last_epoch: u32,
+    /// The index of the Mach instruction that starts it.
+    pub start: u32,
+    pub region: Region,
+    pub cold: bool,
+    /// Its index in `Graph::order`.
+    pub position: u32,
+    pub innermost: LoopId,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CellInfo {
+    pub region: Region,
+    pub reg: Reg,
+    pub last_store: Value,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub lists: Vec<Value>,
+    pub heap_blocks: Vec<HeapBlock>,
+    /// By the blocks of the function's flow graph.
+    pub blocks: Vec<BlockInfo>,
+    pub regions: Vec<RegionInfo>,
+    pub cells: Vec<CellInfo>,
+    /// The blocks that can run: each after its dominators, and those of a loop together.
+    pub order: Vec<Block>,
+    pub successors: Lists<Block>,
+    pub predecessors: Lists<Block>,
+    pub loops: Vec<Loop>,
+    /// How many live nodes read each value. One that nothing reads and that has no effect is dead.
+    pub uses: Vec<u32>,
+    /// On request: the register that each value was assigned to first.
+    pub regs: Vec<Option<Reg>>,
+}
+
+impl Graph {
+    pub fn list(&self, span: Span) -> &[Value] {
+        &self.lists[span.range()]
+    }
+
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<i64> {
+        let node = &self.nodes[value];
+        (node.kind == Kind::Const).then_some(node.number)
+    }
+
+    /// The op and operands of a value, if code in `epoch` may compute it again.
+    #[inline]
+    pub fn definition(&self, value: Value, epoch: u32) -> Option<(Op, [Value; 3])> {
+        let node = &self.nodes[value];
+        match node.kind {
+            Kind::Pure(op) if !node.sees_heap || node.epoch == epoch => Some((op, node.args)),
+            _ => None,
+        }
+    }
+
+    /// Whether a node has to run even if nothing reads it.
+    #[inline]
+    pub fn has_effect(&self, value: Value) -> bool {
+        use Kind::*;
+        matches!(
+            self.nodes[value].kind,
+            Opaque | Load(Op::LoadAtomic, _) | Store(..) | Check | Call | Alloc | Poll | Exception(_)
+        )
+    }
+
+    #[inline]
+    pub fn is_live(&self, value: Value) -> bool {
+        self.uses[value] > 0 || self.has_effect(value)
+    }
+}

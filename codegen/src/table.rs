@@ -1,0 +1,119 @@
+//! Turns a target's instruction table into code. `build.rs` reads the same table for the terms that rules use.
+//!
+//! A form is `name(leading fields) [written registers] [read registers] (trailing fields) => bytes, text;`.
+
+/// Defines the choices, `Inst`, a function that assembles each form, and the macro `form_constructors`.
+macro_rules! instructions {
+    (
+        choices { $($(#[$choice_doc:meta])* $choice:ident { $($variant:ident $text:literal $bits:expr),* $(,)? })* }
+        forms { $(
+            $(#[$doc:meta])*
+            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr),*] [$($read:ident),*]
+            ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
+        )* }
+    ) => {
+        $(
+            $(#[$choice_doc])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            pub enum $choice { $($variant),* }
+            pub use $choice::*;
+
+            impl $choice {
+                pub const fn bits(self) -> u32 {
+                    match self { $(Self::$variant => $bits),* }
+                }
+            }
+
+            impl std::fmt::Display for $choice {
+                fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                    out.write_str(match self { $(Self::$variant => $text),* })
+                }
+            }
+
+            #[cfg(test)]
+            impl $crate::table::Edges for $choice {
+                fn edges() -> Vec<Self> {
+                    vec![$(Self::$variant),*]
+                }
+            }
+        )*
+
+        #[expect(non_camel_case_types, reason = "named as in the table and the rules")]
+        #[derive(Clone, Copy, Debug)]
+        pub enum Inst { $($name($($lead_type,)* $($tail_type,)*)),* }
+
+        $(
+            $(#[$doc])*
+            #[inline]
+            pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($tail: $tail_type,)*) {
+                if asm.is_listing() {
+                    asm.list(format!($format $(, $shown)*));
+                }
+                $crate::emit::Encoding::put($bytes, asm);
+            }
+        )*
+
+        impl Inst {
+            pub fn assemble(self, asm: &mut Assembler, regs: &[PReg]) {
+                match (self, regs) {
+                    $((Inst::$name($($lead,)* $($tail,)*), &[$($def,)* $($read,)* ..]) => {
+                        $name(asm, $($lead,)* $($def,)* $($read,)* $($tail,)*)
+                    })*
+                    _ => unreachable!("{self:?} lacks a register"),
+                }
+            }
+
+            /// Every form, with every combination of the edge values of its fields.
+            #[cfg(test)]
+            pub fn edges() -> Vec<Inst> {
+                let mut all = Vec::new();
+                $(instructions!(@each all, Inst::$name($($lead,)* $($tail,)*); $($lead: $lead_type,)* $($tail: $tail_type,)*);)*
+                all
+            }
+        }
+
+        /// The methods through which rules emit the forms.
+        macro_rules! form_constructors {
+            () => {$(
+                #[inline]
+                fn $name(&mut self, $($lead: $lead_type,)* $($read: Reg,)* $($tail: $tail_type,)*) -> instructions!(@result $($def)*) {
+                    let [$($def),*] = self.machine(Inst::$name($($lead,)* $($tail,)*), [$($kind),*], &[$($read),*]);
+                    instructions!(@return $($def)*)
+                }
+            )*};
+        }
+    };
+    (@result) => { () };
+    (@result $only:ident) => { Reg };
+    (@result $first:ident $second:ident) => { Regs };
+    (@return) => { () };
+    (@return $only:ident) => { $only };
+    (@return $first:ident $second:ident) => { [$first, $second] };
+    (@each $all:ident, $inst:expr;) => { $all.push($inst) };
+    (@each $all:ident, $inst:expr; $field:ident: $type:ident, $($rest:tt)*) => {
+        for $field in <$type as $crate::table::Edges>::edges() {
+            instructions!(@each $all, $inst; $($rest)*)
+        }
+    };
+}
+
+/// Includes a generated matcher as the module `matcher`.
+macro_rules! matcher {
+    ($file:literal) => {
+        #[allow(unused, unreachable_code, irrefutable_let_patterns, clippy::all, reason = "generated")]
+        // A constant that is not in scope would match anything.
+        #[deny(non_snake_case)]
+        mod matcher {
+            use mach::Chunk;
+            use mach::Type::{F32, F64, I32, I64};
+            type Unit = ();
+            include!(concat!(env!("OUT_DIR"), "/", $file));
+        }
+    };
+}
+
+/// The values of a field at which an encoder is most likely wrong.
+#[cfg(test)]
+pub trait Edges: Sized {
+    fn edges() -> Vec<Self>;
+}

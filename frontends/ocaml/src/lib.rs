@@ -1,0 +1,38 @@
+//! The OCaml front end: has OCaml 5.3's own compiler make Cmm, and turns that into Mach.
+//!
+//! This crate is a part of `machlift`, and has no stable interface.
+
+mod cmm;
+mod decode;
+mod frame_table;
+mod installation;
+mod translate;
+mod unit;
+mod wire;
+
+use std::fmt;
+
+pub use frame_table::frame_table;
+pub use installation::{Compiled, Installation};
+pub use unit::{Handover, Step, Unit};
+
+/// Why OCaml code could not be compiled.
+#[derive(Debug)]
+pub enum Failure {
+    /// A fault in the program, in the words that `ocamlopt` uses.
+    Program(String),
+    Other(String),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (Failure::Program(message) | Failure::Other(message)) = self;
+        out.write_str(message)
+    }
+}
+
+impl From<mach::Error> for Failure {
+    fn from(error: mach::Error) -> Self {
+        Failure::Other(error.to_string())
+    }
+}

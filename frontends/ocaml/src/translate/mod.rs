@@ -1,0 +1,318 @@
+//! Cmm to Mach: control flow and variables.
+
+mod operations;
+mod polls;
+
+use std::path::Path;
+
+use mach::collections::{Span, refill};
+use mach::{Builder, Label, LocationId, Op, Operand, Reg, Signature, Symbol, Syntax, Type};
+
+use crate::Failure;
+use crate::cmm::{Expr, Function, Kind, Operation, with_room};
+use polls::{POLLED, PollingPoint};
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub function: &'a Function,
+    pub is_ahead: &'a [bool],
+    pub symbol: Symbol,
+    pub forbids_polls: bool,
+    pub source: &'a Path,
+}
+
+/// What is done with the value of an expression.
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Drop,
+    Into(Reg),
+    Return,
+    /// Return it from the body of a `try`, where a call cannot be a jump.
+    ReturnFromTry,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    Void,
+    Fixed(Operand),
+    /// A variable that may be assigned before the value is used.
+    Mutable(Reg),
+}
+
+impl Value {
+    /// No value at all stands for OCaml's unit.
+    fn operand(self) -> Operand {
+        match self {
+            Value::Void => 1.into(),
+            Value::Fixed(operand) => operand,
+            Value::Mutable(reg) => reg.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct HandlerState {
+    label: Label,
+    /// The least `unpolled` of the exits to it.
+    unpolled: u32,
+    /// While the handlers of its recursive catch are translated: the depth of that loop.
+    loop_depth: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    variables: Vec<Value>,
+    handlers: Vec<HandlerState>,
+    /// The operands of the operations that are under way. Those that wait for the second pass are `None`.
+    operands: Vec<Option<Value>>,
+    arguments: Vec<Operand>,
+    signature: Signature,
+}
+
+/// Methods return `None` where control does not go on.
+struct Translator<'a> {
+    builder: Builder<'a>,
+    context: Context<'a>,
+    buffers: &'a mut Buffers,
+    /// The bytes of the allocation that another can still join.
+    reserved: Option<i64>,
+    loop_depth: u32,
+    /// The outermost loop from whose start some path comes here without polling. The function's entry has depth 0.
+    unpolled: u32,
+    polling_points: Vec<(PollingPoint, LocationId)>,
+}
+
+pub fn function<'a>(
+    builder: Builder<'a>,
+    context: Context<'a>,
+    buffers: &'a mut Buffers,
+    body: Expr,
+) -> Result<(), Failure> {
+    refill(&mut buffers.variables, context.function.variables.len(), Value::Void);
+    refill(&mut buffers.handlers, context.function.handlers.len(), HandlerState::default());
+    buffers.variables.iter_mut().zip(builder.params()).for_each(|(value, param)| *value = Value::Fixed(param.into()));
+    let mut translator = Translator {
+        builder,
+        context,
+        buffers,
+        reserved: None,
+        loop_depth: 0,
+        unpolled: 0,
+        polling_points: Vec::new(),
+    };
+    translator.poll_on_entry(body);
+    translator.emit(body, Goal::Return);
+    translator.check_polling_points()?;
+    Ok(translator.builder.finish()?)
+}
+
+impl Translator<'_> {
+    fn value(&mut self, expr: Expr) -> Option<Value> {
+        let node = self.context.function.nodes[expr];
+        Some(match node.kind {
+            Kind::Int(n) => Value::Fixed(Operand::typed(Type::I64, n)),
+            Kind::Float(bits) => Value::Fixed(Operand::typed(Type::F64, bits)),
+            Kind::Symbol(symbol) => Value::Fixed(symbol.into()),
+            Kind::Var(var) => self.buffers.variables[var as usize],
+            Kind::Void => Value::Void,
+            Kind::Op(operation, args, location) => {
+                return with_room(|| self.operation(operation, node.ty.mach(), args, location));
+            }
+            Kind::Let { .. } | Kind::Sequence(..) => {
+                let last = with_room(|| self.statements(expr))?;
+                return self.value(last);
+            }
+            _ => {
+                let result = node.ty.mach().map(|ty| self.builder.reg(ty));
+                self.emit(expr, result.map_or(Goal::Drop, Goal::Into))?;
+                result.map_or(Value::Void, |reg| Value::Fixed(reg.into()))
+            }
+        })
+    }
+
+    /// A value that later assignments leave alone.
+    fn fixed_value(&mut self, expr: Expr) -> Option<Value> {
+        Some(match self.value(expr)? {
+            Value::Mutable(reg) => Value::Fixed(self.builder.op(Op::Move, &[reg.into()]).into()),
+            value => value,
+        })
+    }
+
+    /// Translates the bindings and statements that an expression starts with, and returns the rest.
+    fn statements(&mut self, mut expr: Expr) -> Option<Expr> {
+        loop {
+            expr = match self.context.function.nodes[expr].kind {
+                Kind::Let { var, is_mutable: false, value, body } => {
+                    self.buffers.variables[var as usize] = self.fixed_value(value)?;
+                    body
+                }
+                Kind::Let { var, value, body, .. } => {
+                    let reg = self.variable_reg(var as usize);
+                    self.buffers.variables[var as usize] = reg.map_or(Value::Void, Value::Mutable);
+                    self.emit(value, reg.map_or(Goal::Drop, Goal::Into))?;
+                    body
+                }
+                Kind::Sequence(first, second) => self.emit(first, Goal::Drop).map(|()| second)?,
+                _ => return Some(expr),
+            }
+        }
+    }
+
+    fn variable_reg(&mut self, var: usize) -> Option<Reg> {
+        self.context.function.variables[var].mach().map(|ty| self.builder.reg(ty))
+    }
+
+    fn emit(&mut self, expr: Expr, goal: Goal) -> Option<()> {
+        with_room(|| {
+            let expr = self.statements(expr)?;
+            let value = match self.context.function.nodes[expr].kind {
+                Kind::If(test, yes, no) => return self.branch(test, [yes, no], goal),
+                Kind::Switch { index, table, cases, location } => {
+                    return self.switch(index, table, cases, location, goal);
+                }
+                Kind::Catch { is_recursive, body, handlers } => return self.catch(is_recursive, body, handlers, goal),
+                Kind::Exit(handler, args) => return self.exit(handler as usize, args),
+                Kind::Try { body, var, handler } => return self.try_with(body, var, handler, goal),
+                Kind::Op(Operation::Apply, args, location) if goal == Goal::Return => {
+                    return self.tail_call(args, location);
+                }
+                Kind::Assign(var, value) => {
+                    let goal = if let Value::Mutable(reg) = self.buffers.variables[var as usize] {
+                        Goal::Into(reg)
+                    } else {
+                        Goal::Drop
+                    };
+                    self.emit(value, goal).map(|()| Value::Void)?
+                }
+                _ => self.value(expr)?,
+            };
+            self.deliver(value, goal)
+        })
+    }
+
+    fn deliver(&mut self, value: Value, goal: Goal) -> Option<()> {
+        match goal {
+            Goal::Drop => {}
+            Goal::Into(reg) => self.builder.assign(reg, Op::Move, &[value.operand()]),
+            Goal::Return | Goal::ReturnFromTry => {
+                self.builder.ret(&[value.operand()]);
+                return None;
+            }
+        }
+        Some(())
+    }
+
+    /// Translates one way through a construct. Returns its `unpolled`, if it reaches the construct's end.
+    fn arm(&mut self, expr: Expr, goal: Goal, unpolled: u32) -> Option<u32> {
+        (self.reserved, self.unpolled) = (None, unpolled);
+        self.emit(expr, goal).map(|()| self.unpolled)
+    }
+
+    fn join(&mut self, arms: impl IntoIterator<Item = Option<u32>>) -> Option<()> {
+        self.builder.end();
+        self.reserved = None;
+        self.unpolled = arms.into_iter().flatten().min()?;
+        Some(())
+    }
+
+    fn branch(&mut self, test: Expr, [yes, no]: [Expr; 2], goal: Goal) -> Option<()> {
+        let test = self.statements(test)?;
+        match self.context.function.nodes[test].kind {
+            Kind::Op(Operation::Plain(op), args, location) if op.syntax() == Syntax::Test => {
+                self.evaluate(args, None)?;
+                self.builder.set_location(location);
+                self.builder.begin_if(op, &self.buffers.arguments);
+            }
+            _ => {
+                let value = self.value(test)?;
+                self.builder.begin_if(Op::True, &[value.operand()]);
+            }
+        }
+        let before = self.unpolled;
+        let first = self.arm(yes, goal, before);
+        self.builder.otherwise();
+        let second = self.arm(no, goal, before);
+        self.join([first, second])
+    }
+
+    fn switch(&mut self, index: Expr, table: Span, cases: Span, location: LocationId, goal: Goal) -> Option<()> {
+        let (function, index) = (self.context.function, self.value(index)?.operand());
+        let mut entries: Vec<(u32, i64)> = function.numbers[table.range()].iter().copied().zip(0..).collect();
+        entries.sort_unstable();
+        self.builder.set_location(location);
+        if entries.is_empty() {
+            self.builder.effect(Op::Trap, &[]);
+            return None;
+        }
+        self.builder.begin_switch(index);
+        let before = self.unpolled;
+        let mut case = |entries: &[(u32, i64)]| {
+            self.builder.case(&entries.iter().map(|&(_, value)| value).collect::<Vec<_>>());
+            self.arm(function.list(cases)[entries[0].0 as usize], goal, before)
+        };
+        let after = entries.chunk_by(|a, b| a.0 == b.0).filter_map(&mut case).min();
+        self.join([after])
+    }
+
+    fn catch(&mut self, is_recursive: bool, body: Expr, handlers: Span, goal: Goal) -> Option<()> {
+        let function = self.context.function;
+        for index in handlers.range() {
+            self.buffers.handlers[index] =
+                HandlerState { label: self.builder.label(), unpolled: POLLED, loop_depth: None };
+            for var in function.handlers[index].params.range() {
+                self.buffers.variables[var] =
+                    self.variable_reg(var).map_or(Value::Void, |reg| Value::Fixed(reg.into()));
+            }
+        }
+        self.builder.begin_catch(is_recursive);
+        let mut after = self.arm(body, goal, self.unpolled);
+        self.loop_depth += u32::from(is_recursive);
+        let loop_depth = is_recursive.then_some(self.loop_depth);
+        self.buffers.handlers[handlers.range()].iter_mut().for_each(|handler| handler.loop_depth = loop_depth);
+        for index in handlers.range() {
+            let HandlerState { label, unpolled, .. } = self.buffers.handlers[index];
+            self.builder.handler(label);
+            let end = self.arm(function.handlers[index].body, goal, unpolled.min(loop_depth.unwrap_or(POLLED)));
+            after = after.into_iter().chain(end).min();
+        }
+        self.loop_depth -= u32::from(is_recursive);
+        self.join([after])
+    }
+
+    fn exit(&mut self, handler: usize, args: Span) -> Option<()> {
+        self.evaluate(args, None)?;
+        let loop_depth = self.buffers.handlers[handler].loop_depth;
+        let Buffers { variables, arguments, .. } = &mut *self.buffers;
+        let params = &variables[self.context.function.handlers[handler].params.range()];
+        let params = params.iter().filter(|&&param| param != Value::Void).map(|param| param.operand());
+        // The parameters are assigned one after another, and a later argument may be an earlier parameter.
+        if loop_depth.is_some() {
+            for (index, argument) in arguments.iter_mut().enumerate() {
+                if params.clone().take(index).any(|param| param == *argument) {
+                    *argument = self.builder.op(Op::Move, &[*argument]).into();
+                }
+            }
+        }
+        for (param, &argument) in params.zip(arguments.iter()).filter(|(param, argument)| param != *argument) {
+            self.builder.assign(param.reg().expect("a parameter is a register"), Op::Move, &[argument]);
+        }
+        if loop_depth.is_some_and(|depth| self.unpolled <= depth) {
+            self.poll(LocationId::NONE);
+        }
+        let state = &mut self.buffers.handlers[handler];
+        state.unpolled = state.unpolled.min(self.unpolled);
+        self.builder.exit(state.label);
+        None
+    }
+
+    fn try_with(&mut self, body: Expr, var: u32, handler: Expr, goal: Goal) -> Option<()> {
+        let before = self.unpolled;
+        self.builder.begin_try();
+        let first = self.arm(body, if goal == Goal::Return { Goal::ReturnFromTry } else { goal }, before);
+        let exception = self.builder.reg(Type::Val);
+        self.buffers.variables[var as usize] = Value::Fixed(exception.into());
+        self.builder.try_handler(exception);
+        let second = self.arm(handler, goal, before);
+        self.join([first, second])
+    }
+}

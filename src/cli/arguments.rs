@@ -1,0 +1,112 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use machlift::Options;
+
+use crate::failure::Failure;
+
+/// Compiles Mach, a small IR, and OCaml to object files.
+#[derive(Parser)]
+#[command(name = "machlift", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a file of Mach to an object file
+    Compile {
+        /// A .mach file, or - for standard input
+        file: PathBuf,
+        /// Where to write, or - for standard output [default: the file's name with .o, in this folder]
+        #[arg(short, value_name = "OUT")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        tuning: Tuning,
+    },
+    /// Compile, link with the C compiler and run, under qemu if the target is foreign
+    Run {
+        /// Files of Mach, and any that the C compiler takes
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        tuning: Tuning,
+        /// The program's own arguments
+        #[arg(last = true)]
+        args: Vec<OsString>,
+    },
+    /// Parse and verify a file of Mach
+    Check {
+        /// A .mach file, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Stand in for OCaml 5.3's ocamlopt: the one that MACHLIFT_OCAMLOPT names, or else the one on PATH
+    #[command(disable_help_flag = true)]
+    Ocamlopt {
+        /// ocamlopt's own arguments, and any of -O0, -j, --dump, --explain and --timings
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The target, such as aarch64-linux-gnu [default: this machine]
+    #[arg(long = "target", value_name = "TRIPLE")]
+    pub triple: Option<String>,
+}
+
+impl Target {
+    pub fn options(&self) -> Result<Options, Failure> {
+        match &self.triple {
+            Some(triple) => Options::for_target(triple).map_err(|error| Failure::Usage(error.to_string())),
+            None => Options::for_host().map_err(|error| Failure::Usage(format!("{error}, which --target chooses"))),
+        }
+    }
+}
+
+#[derive(Parser)]
+#[command(name = "machlift ocamlopt", no_binary_name = true, about = None)]
+pub struct Tuning {
+    /// -O0 turns the optimiser off
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=3), overrides_with = "level")]
+    pub level: u8,
+    /// Compile on up to N threads [default: one for each core]
+    #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub threads: Option<u16>,
+    /// Print the code as it is after a stage
+    #[arg(long, value_name = "STAGE")]
+    pub dump: Option<Dump>,
+    /// Print each machine instruction beside its source line and the rule that chose it
+    #[arg(long)]
+    pub explain: bool,
+    /// Print the time that each stage took, on standard error
+    #[arg(long)]
+    pub timings: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Dump {
+    /// The input, in the text format
+    Mach,
+    /// SSA form, simplified
+    Ssa,
+    /// Machine instructions with virtual registers
+    Select,
+    /// The same with registers, slots, moves and roots
+    Allocate,
+    /// The final instructions
+    Emit,
+    /// Where each Mach register lives in the final code
+    Homes,
+}

@@ -1,0 +1,101 @@
+//! Reads sources, points at their faults, and writes output whole or not at all.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use machlift::{Error, Module};
+
+use crate::failure::Failure;
+
+/// The path that stands for standard input or output.
+const STREAM: &str = "-";
+
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Source, Failure> {
+        let name = if path == STREAM { "<stdin>".into() } else { path.display().to_string() };
+        let mut bytes = Vec::new();
+        let read = if path == STREAM {
+            io::stdin().read_to_end(&mut bytes)
+        } else {
+            fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+        };
+        read.map_err(Failure::cannot(format!("read {name}")))?;
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Source { name, text }),
+            Err(error) => {
+                let source = Source { name, text: String::from_utf8_lossy(error.as_bytes()).into_owned() };
+                Err(source.point(error.utf8_error().valid_up_to(), "this is not UTF-8 text"))
+            }
+        }
+    }
+
+    pub fn parse(&self) -> Result<Module, Failure> {
+        machlift::parse(&self.text).map_err(|error| self.blame(&error))
+    }
+
+    pub fn blame(&self, error: &Error) -> Failure {
+        match error.offset() {
+            Some(offset) => self.point(offset, error.message()),
+            None => Failure::Plain(format!("{}: {error}", self.name)),
+        }
+    }
+
+    /// Shows the line, with the word at `offset` underlined.
+    fn point(&self, offset: usize, message: &str) -> Failure {
+        let rest = &self.text[offset..];
+        let word = rest.char_indices().skip(1).find(|&(_, it)| it.is_whitespace() || ",()[]{}:".contains(it));
+        let end = offset + if rest.starts_with(['\n', '\r']) { 0 } else { word.map_or(rest.len(), |(at, _)| at) };
+        let excerpt =
+            Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(offset..end));
+        Failure::Rendered(Renderer::styled().render(&[Level::ERROR.primary_title(message).element(excerpt)]), 1)
+    }
+}
+
+pub fn default_output(input: &Path, extension: &str) -> PathBuf {
+    Path::new(input.file_name().filter(|&name| name != STREAM).unwrap_or("out".as_ref())).with_extension(extension)
+}
+
+pub fn refuse_to_overwrite(input: &Path, output: &Path) -> Result<(), Failure> {
+    match (fs::canonicalize(input), fs::canonicalize(output)) {
+        (Ok(from), Ok(to)) if from == to && from.is_file() => {
+            Err(Failure::Usage(format!("the output would overwrite the input, {}", input.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A reader that has gone away is no error.
+pub fn print(bytes: &[u8]) -> Result<(), Failure> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::cannot("write to standard output")(error))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    if path == STREAM {
+        return print(bytes);
+    }
+    let write = || {
+        // A device or a pipe cannot be replaced, and a link should go on pointing where it did.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(&path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|error| Failure::Plain(format!("cannot write {}: {}", path.display(), error.kind())))
+}

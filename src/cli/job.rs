@@ -1,0 +1,98 @@
+//! Compiles one module, with the dumps and timings that were asked for.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use codegen::Stage;
+use machlift::{Error, Module, Options, driver};
+
+use crate::arguments::{Dump, Target, Tuning};
+use crate::explain;
+use crate::failure::Failure;
+use crate::files::{self, Source};
+
+pub struct Job<'a> {
+    tuning: &'a Tuning,
+    last: Instant,
+    timings: Vec<(String, Duration)>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(tuning: &'a Tuning) -> Self {
+        Self { tuning, last: Instant::now(), timings: Vec::new() }
+    }
+
+    /// Counts the time since the last step toward one of this name.
+    pub fn step_done(&mut self, name: &str) {
+        let now = Instant::now();
+        self.timings.push((name.into(), now - std::mem::replace(&mut self.last, now)));
+    }
+
+    pub fn compile_file(mut self, file: &Path, target: &Target) -> Result<Vec<u8>, Failure> {
+        let source = Source::read(file)?;
+        let module = source.parse()?;
+        self.step_done("parse");
+        let options = match target.options() {
+            Ok(options) => options,
+            // A fault in the input is worth hearing of even where it could not be compiled.
+            Err(failure) => {
+                return Err(machlift::verify(&module).map_or_else(|error| source.blame(&error), |()| failure));
+            }
+        };
+        let object = self.compile(&module, options, Some(&source), |error| source.blame(&error))?;
+        self.finish(&source.name);
+        Ok(object)
+    }
+
+    pub fn compile(
+        &mut self,
+        module: &Module,
+        options: Options,
+        source: Option<&Source>,
+        blame: impl Fn(Error) -> Failure,
+    ) -> Result<Vec<u8>, Failure> {
+        let Tuning { level, threads, dump, explain, timings } = *self.tuning;
+        let mut options = options.optimise(level > 0).threads(threads.map_or(0, usize::from));
+        options.codegen.timed = timings;
+        options.codegen.debug |= dump == Some(Dump::Homes);
+        options.codegen.listing = explain || dump == Some(Dump::Emit);
+        options.codegen.dump = match dump {
+            Some(Dump::Ssa) => Some(Stage::Ssa),
+            Some(Dump::Select) => Some(Stage::Select),
+            Some(Dump::Allocate) => Some(Stage::Allocate),
+            _ => None,
+        };
+        if dump == Some(Dump::Mach) {
+            files::print(module.to_string().as_bytes())?;
+        }
+        let (functions, stages) = driver::generate_code(module, &options).map_err(&blame)?;
+        self.step_done("generate code");
+        self.timings
+            .extend(Stage::ALL.iter().zip(stages).map(|(stage, time)| (format!("  {stage:?}").to_lowercase(), time)));
+        let object = driver::write_object(module, &functions, &options).map_err(blame)?;
+        self.step_done("make object");
+        let mut text = match dump {
+            Some(Dump::Emit) => explain::instructions(module, &functions),
+            Some(Dump::Homes) => explain::homes(module, &functions),
+            _ => functions.iter().map(|function| function.dump.as_str()).collect(),
+        };
+        if explain {
+            text += &explain::choices(module, &functions, source);
+        }
+        files::print(text.as_bytes())?;
+        Ok(object)
+    }
+
+    /// The indented stages add up the time of all threads.
+    pub fn finish(self, name: &str) {
+        if self.tuning.timings {
+            let total = self.timings.iter().filter(|(step, _)| !step.starts_with(' ')).map(|&(_, time)| time).sum();
+            let mut text = format!("{name}\n");
+            for (step, time) in self.timings.into_iter().chain([("total".into(), total)]) {
+                _ = writeln!(text, "{:10.3} ms  {step}", time.as_secs_f64() * 1e3);
+            }
+            anstream::eprint!("{text}");
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The steps from a module to an object. The command line takes them one at a time.
+
+use std::sync::Mutex;
+
+use codegen::{Compiler, Timings};
+use mach::compiled::CompiledFunction;
+use mach::{Error, Module, SafepointFormat};
+use rayon::prelude::*;
+
+use crate::Options;
+
+/// With fewer instructions than this, starting threads takes longer than they save.
+const WORTH_THREADS: usize = 4000;
+
+/// Verifies a module, and checks that the target can make its calls.
+pub fn check(module: &Module, options: &Options) -> Result<(), Error> {
+    mach::verify_declarations(module)?;
+    let mut compiler = Compiler::new(options.machine, options.codegen);
+    module.functions().iter().try_for_each(|function| compiler.check(module, function))
+}
+
+/// Compiles each function. Of several errors, the first in the module is returned.
+pub fn generate_code(module: &Module, options: &Options) -> Result<(Vec<CompiledFunction>, Timings), Error> {
+    mach::verify_declarations(module)?;
+    let (functions, compiler) = (module.functions(), || Compiler::new(options.machine, options.codegen));
+    let size: usize = functions.iter().map(|function| function.body.len()).sum();
+    if options.threads == 1 || size < WORTH_THREADS || functions.len() == 1 {
+        let mut compiler = compiler();
+        let compiled = functions.iter().map(|function| compiler.compile(module, function)).collect::<Result<_, _>>()?;
+        return Ok((compiled, compiler.timings()));
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads.min(functions.len())).build();
+    let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}")))?;
+    let compilers: Vec<Mutex<Compiler>> = (0..pool.current_num_threads()).map(|_| Mutex::new(compiler())).collect();
+    let own = |thread: usize| compilers[thread].lock().expect("no thread has panicked");
+    let compile = |function| own(rayon::current_thread_index().unwrap_or(0)).compile(module, function);
+    let compiled: Vec<Result<CompiledFunction, Error>> = pool.install(|| functions.par_iter().map(compile).collect());
+    let timings = std::array::from_fn(|stage| (0..compilers.len()).map(|thread| own(thread).timings()[stage]).sum());
+    Ok((compiled.into_iter().collect::<Result<_, _>>()?, timings))
+}
+
+pub fn write_object(module: &Module, functions: &[CompiledFunction], options: &Options) -> Result<Vec<u8>, Error> {
+    let table = match module.runtime().safepoints() {
+        Some((SafepointFormat::Ocaml, symbol)) => Some(ocaml::frame_table(module, symbol, functions)?),
+        Some((format, _)) => {
+            return Err(Error::new(format!("there is no writer for safepoints in the format `{format}`")));
+        }
+        None => None,
+    };
+    let section_prefix = options.section_prefix.as_deref();
+    object_writer::write(object_writer::Contents { module, functions, generated: table.as_slice(), section_prefix })
+}

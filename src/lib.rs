@@ -1,0 +1,38 @@
+//! A small, quick code generator. Build a [`Module`] of Mach, or [`parse`] one, and [`compile`] it to an object file.
+//!
+//! ```
+//! use machlift::{Builder, Linkage, Module, Op, Options, Signature, Type};
+//!
+//! let mut module = Module::new();
+//! let double = module.declare_function("double", &Signature::new(&[Type::I64], &[Type::I64]));
+//! module.set_linkage(double, Linkage::Export);
+//!
+//! let mut body = Builder::new(&mut module, double)?;
+//! let x = body.params()[0];
+//! let twice = body.op(Op::Mul, &[x.into(), 2.into()]);
+//! body.ret(&[twice.into()]);
+//! body.finish()?;
+//!
+//! let object = machlift::compile(&module, &Options::for_target("aarch64-unknown-linux-gnu")?)?;
+//! assert!(object.starts_with(b"\x7fELF"));
+//! # Ok::<(), machlift::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+#[doc(hidden)]
+pub mod driver;
+mod options;
+
+pub use mach::{
+    Builder, Chunk, Convention, Data, DataItem, Error, FunctionOption, Label, Linkage, Location, LocationId, Module,
+    Name, Op, Operand, Reg, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, SignatureId, Symbol,
+    Type, parse, verify,
+};
+pub use options::Options;
+
+/// Verifies a module, and returns the bytes of its object file.
+pub fn compile(module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
+    let (functions, _) = driver::generate_code(module, options)?;
+    driver::write_object(module, &functions, options)
+}

@@ -1,0 +1,52 @@
+//! How to compile.
+
+use codegen::Machine;
+use mach::Error;
+use target_lexicon::Triple;
+
+/// The target, and how to compile for it.
+#[derive(Clone, Debug)]
+pub struct Options {
+    #[doc(hidden)]
+    pub triple: Triple,
+    #[doc(hidden)]
+    pub machine: Machine,
+    #[doc(hidden)]
+    pub codegen: codegen::Options,
+    pub(crate) threads: usize,
+    pub(crate) section_prefix: Option<String>,
+}
+
+impl Options {
+    /// Optimised code for a target triple such as `aarch64-unknown-linux-gnu`, compiled on one thread.
+    pub fn for_target(triple: &str) -> Result<Self, Error> {
+        let triple: Triple =
+            triple.parse().map_err(|error| Error::new(format!("`{triple}` is not a target: {error}")))?;
+        let (machine, codegen) =
+            (Machine::for_triple(&triple)?, codegen::Options { optimise: true, ..Default::default() });
+        Ok(Self { triple, machine, codegen, threads: 1, section_prefix: None })
+    }
+
+    /// The same, for the machine that this runs on.
+    pub fn for_host() -> Result<Self, Error> {
+        Self::for_target(&Triple::host().to_string())
+    }
+
+    /// Turns the optimiser on or off.
+    pub fn optimise(mut self, optimise: bool) -> Self {
+        self.codegen.optimise = optimise;
+        self
+    }
+
+    /// Compiles functions on up to so many threads; with 0, one for each core. The output is the same.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Puts each function in a section whose name is `prefix` and then the function's.
+    pub fn function_sections(mut self, prefix: &str) -> Self {
+        self.section_prefix = Some(prefix.into());
+        self
+    }
+}
