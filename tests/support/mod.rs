@@ -1,0 +1,118 @@
+//! The outside tools that tests use, for each target.
+
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{env, fs};
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+pub type Outcome<T = ()> = Result<T, Failed>;
+
+pub struct Target {
+    pub name: &'static str,
+    pub triple: &'static str,
+    pub architecture: &'static str,
+}
+
+pub const TARGETS: &[Target] = &[Target { name: "arm64", triple: "aarch64-linux-gnu", architecture: "aarch64" }];
+
+impl Target {
+    fn is_native(&self) -> bool {
+        self.architecture == env::consts::ARCH
+    }
+
+    /// A program of the GNU toolchain for this target.
+    pub fn gnu(&self, tool: &str) -> String {
+        if self.is_native() { tool.into() } else { format!("{}-{tool}", self.triple) }
+    }
+
+    pub fn qemu(&self) -> String {
+        format!("qemu-{}", self.architecture)
+    }
+
+    /// What it takes to link and run a program.
+    pub fn tools(&self) -> Vec<String> {
+        [self.gnu("gcc")].into_iter().chain((!self.is_native()).then(|| self.qemu())).collect()
+    }
+
+    pub fn cc(&self) -> Command {
+        let mut command = Command::new(self.gnu("gcc"));
+        command.args(["-O1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]);
+        command
+    }
+
+    pub fn launch(&self, program: &Path) -> Command {
+        if self.is_native() {
+            return Command::new(program);
+        }
+        let mut command = Command::new(self.qemu());
+        command.arg("-L").arg(format!("/usr/{}", self.triple)).arg(program);
+        command
+    }
+
+    pub fn options(&self) -> machlift::Options {
+        machlift::Options::for_target(self.triple).unwrap()
+    }
+}
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn machlift() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_machlift"))
+}
+
+/// The files with an extension in a folder of the repository, in order.
+pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension() == Some(OsStr::new(extension))).collect();
+    paths.sort();
+    paths
+}
+
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap().to_string_lossy().into_owned()
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn output(command: &mut Command) -> Outcome<Output> {
+    command.output().map_err(|error| format!("{command:?}: {error}").into())
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+pub fn succeed(command: &mut Command) -> Outcome<String> {
+    let Output { status, stdout, stderr } = output(command)?;
+    if status.success() { Ok(text(&stdout)) } else { Err(format!("{command:?}: {status}\n{}{}", text(&stdout), text(&stderr)).into()) }
+}
+
+pub fn ensure(holds: bool, message: impl FnOnce() -> String) -> Outcome {
+    if holds { Ok(()) } else { Err(message().into()) }
+}
+
+pub fn same<T: PartialEq + std::fmt::Debug>(found: T, expected: T) -> Outcome {
+    ensure(found == expected, || format!("found    {found:?}\nexpected {expected:?}"))
+}
+
+fn is_installed(tool: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(tool).exists())
+}
+
+/// A test that gets an empty folder. Without one of its tools it is skipped, or under CI it fails.
+pub fn trial(name: impl Into<String>, tools: Vec<String>, test: impl FnOnce(&Path) -> Outcome + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, move || match tools.iter().find(|tool| !is_installed(tool)) {
+        Some(tool) if env::var_os("CI").is_some() => Err(format!("{tool} is not installed").into()),
+        Some(tool) => Ok(Completion::ignored_with(format!("{tool} is not installed"))),
+        None => test(tempfile::tempdir()?.path()).map(|()| Completion::Completed),
+    })
+}
+
+pub fn run_all(trials: Vec<Trial>) -> ! {
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
