@@ -18,10 +18,11 @@ impl Pass<'_> {
         } else {
             self.free_inputs(&instr)
         };
+        self.results(&instr, read);
+        // Only now, since a root that makes room for a result is stored before the instruction.
         if instr.is_safepoint {
             self.record_roots();
         }
-        self.results(&instr, read);
     }
 
     #[inline]
