@@ -14,9 +14,11 @@ use libtest_mimic::Trial;
 use support::{Outcome, TARGETS, Target, ensure, files, same, stem, trial};
 
 fn main() {
-    let mut cases: Vec<(String, Case)> = files("tests/mach", "mach").iter().map(|path| (stem(path), Case::read(path))).collect();
+    let mut cases: Vec<(String, Case)> =
+        files("tests/mach", "mach").iter().map(|path| (stem(path), Case::read(path))).collect();
     cases.extend(large::cases());
-    let mut trials: Vec<Trial> = files("tests/mach/errors", "mach").into_iter().flat_map(|path| errors(&path)).collect();
+    let mut trials: Vec<Trial> =
+        files("tests/mach/errors", "mach").into_iter().flat_map(|path| errors(&path)).collect();
     for target in TARGETS {
         trials.extend(cases.iter().flat_map(|(name, case)| checks(target, name, case)));
     }
@@ -53,14 +55,19 @@ fn errors(path: &Path) -> Vec<Trial> {
     let check = |(index, paragraph): (usize, &str)| {
         let paragraph = paragraph.to_owned();
         trial(format!("errors::{}::{}", stem(path), index + 1), vec![], move |folder| {
-            let mut pointers = paragraph.lines().enumerate().filter_map(|(line, it)| Some((line, it.strip_prefix("//")?.split_once("^ ")?)));
+            let mut pointers = paragraph
+                .lines()
+                .enumerate()
+                .filter_map(|(line, it)| Some((line, it.strip_prefix("//")?.split_once("^ ")?)));
             let (line, (indent, message)) = pointers.next().ok_or("no expectation")?;
             fs::write(folder.join("bad.mach"), &paragraph)?;
             let arguments = ["compile", "bad.mach", "--target", TARGETS[0].triple];
             let done = support::output(support::machlift().current_dir(folder).args(arguments))?;
             let (report, place) = (support::text(&done.stderr), format!("bad.mach:{line}:{}\n", indent.len() + 3));
             let excerpt = paragraph.lines().nth(line - 1).unwrap().trim();
-            ensure([message, &place, excerpt].iter().all(|part| report.contains(part)), || format!("expected {place}{message}\nfound {report}"))?;
+            ensure([message, &place, excerpt].iter().all(|part| report.contains(part)), || {
+                format!("expected {place}{message}\nfound {report}")
+            })?;
             same((done.status.code(), folder.join("bad.o").exists()), (Some(1), false))
         })
     };

@@ -95,11 +95,11 @@ mod tests {
     #[test]
     fn faults_are_reported_at_their_line() {
         for (rules, complaint) in [
-            ("(rule a (pick (neg x)) x)\n(rule b (pick (neg (not x))) x)", "overlap"),
+            ("(rule a (pick (neg x)) x)\n(rule b (pick (neg (bitnot x))) x)", "overlap"),
             ("\n(rule a (pick (negate x)) x)", "negate"),
             ("\n(rule a (pick (neg x)) y)", "Unknown variable"),
             ("\n(rule a (pick (neg x)) x))", "parse error"),
-            ("(rule a (pick (neg x)) x)\n(rule a (pick (not x)) x)", "a name and a line of its own"),
+            ("(rule a (pick (neg x)) x)\n(rule a (pick (bitnot x)) x)", "a name and a line of its own"),
         ] {
             let error = compile(rules).unwrap_err();
             assert!(error.contains(complaint) && error.contains("rules.isle:2"), "{error}");

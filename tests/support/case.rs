@@ -56,7 +56,9 @@ impl Case {
     pub fn check_text(&self, target: &Target) -> Outcome {
         let printed = Case { text: self.parse()?.to_string(), companions: Vec::new() };
         same(&printed.parse()?.to_string(), &printed.text)?;
-        ensure(printed.compile(&target.options())? == self.compile(&target.options())?, || "the printed module compiles differently".into())
+        ensure(printed.compile(&target.options())? == self.compile(&target.options())?, || {
+            "the printed module compiles differently".into()
+        })
     }
 
     pub fn check_instructions(&self, target: &Target) -> Outcome {
@@ -65,10 +67,13 @@ impl Case {
         let (functions, _) = driver::generate_code(&module, &options).map_err(|error| self.locate(error))?;
         let (mut expected, mut functions, mut faults) = (Vec::new(), functions.iter(), String::new());
         for line in self.text.lines() {
-            expected.extend(directive(line, target.name).into_iter().flat_map(|patterns| patterns.split(';')).map(str::trim));
+            expected.extend(
+                directive(line, target.name).into_iter().flat_map(|patterns| patterns.split(';')).map(str::trim),
+            );
             if line.contains("func @") && !line.starts_with("//") && !line.starts_with("extern") {
                 let listing = &functions.next().ok_or("a function too many")?.listing;
-                let found: Vec<&str> = listing.iter().map(|it| it.text.as_str()).filter(|it| !it.ends_with(':')).collect();
+                let found: Vec<&str> =
+                    listing.iter().map(|it| it.text.as_str()).filter(|it| !it.ends_with(':')).collect();
                 if !expected.is_empty() && !matches(&expected, &found) {
                     writeln!(faults, "{line}\n  expected {}\n  found    {}", expected.join("; "), found.join("; "))?;
                 }
@@ -92,7 +97,9 @@ impl Case {
         let expected: String = self.directives("output").iter().map(|line| format!("{line}\n")).collect();
         let status = done.status.code().or(done.status.signal().map(|signal| 128 + signal));
         let wanted = self.directives("status").first().map_or(Ok(0), |status| status.parse())?;
-        ensure(status == Some(wanted), || format!("{}\n{}{}", done.status, support::text(&done.stdout), support::text(&done.stderr)))?;
+        ensure(status == Some(wanted), || {
+            format!("{}\n{}{}", done.status, support::text(&done.stdout), support::text(&done.stderr))
+        })?;
         same(support::text(&done.stdout), expected)
     }
 
@@ -109,15 +116,20 @@ impl Case {
             };
             if self.directives("run").iter().any(|line| line.contains(&format!("@{name}"))) {
                 let params: Vec<&str> = signature.params.iter().map(c_type).collect();
-                let (result, params) = (signature.results.first().map_or("void", c_type), if params.is_empty() { "void".into() } else { params.join(", ") });
+                let (result, params) = (
+                    signature.results.first().map_or("void", c_type),
+                    if params.is_empty() { "void".into() } else { params.join(", ") },
+                );
                 writeln!(c, "{result} mach_{name}({params}) __asm__(\"{name}\");")?;
             }
         }
         c += "int main(void) {\n";
         for line in self.directives("run") {
             let line = line.replace('@', "mach_");
-            let (each, check) = line.split_once(": ").filter(|(each, _)| each.starts_with("for ")).unwrap_or(("", &line));
-            let loops: String = each.split("for ").skip(1).map(|it| format!("EACH({}) ", it.trim().replace(" in ", ", "))).collect();
+            let (each, check) =
+                line.split_once(": ").filter(|(each, _)| each.starts_with("for ")).unwrap_or(("", &line));
+            let loops: String =
+                each.split("for ").skip(1).map(|it| format!("EACH({}) ", it.trim().replace(" in ", ", "))).collect();
             let (found, expected) = check.split_once(" is ").ok_or_else(|| format!("`{line}` lacks ` is `"))?;
             writeln!(c, "  {loops}CHECK({found}, {expected});")?;
         }
@@ -146,7 +158,9 @@ fn is_like(pattern: &str, instruction: &str) -> bool {
     match pattern.split_once('*') {
         None => instruction == pattern || instruction.split(' ').next() == Some(pattern),
         Some((start, rest)) => instruction.strip_prefix(start).is_some_and(|tail| {
-            (0..=tail.len()).any(|skipped| if rest.contains('*') { is_like(rest, &tail[skipped..]) } else { tail[skipped..] == *rest })
+            (0..=tail.len()).any(|skipped| {
+                if rest.contains('*') { is_like(rest, &tail[skipped..]) } else { tail[skipped..] == *rest }
+            })
         }),
     }
 }

@@ -74,7 +74,9 @@ export managed func @far(%one: i64) -> i64 {{
 }
 
 fn roots(count: usize) -> String {
-    let allocate = lines(count, |i| format!("%b{i} = alloc 16; store.i64.init [%b{i} - 8], 1; %n = add %n, 2; store.i64.init [%b{i}], %n"));
+    let allocate = lines(count, |i| {
+        format!("%b{i} = alloc 16; store.i64.init [%b{i} - 8], 1; %n = add %n, 2; store.i64.init [%b{i}], %n")
+    });
     let sum = lines(count, |i| format!("%field = load.i64 [%b{i}]; %sum = mul %sum, 3; %sum = add %sum, %field"));
     let expected = (0..count as u64).fold(0u64, |sum, i| sum.wrapping_mul(3).wrapping_add(3 + 2 * i));
     format!(
@@ -101,8 +103,12 @@ export managed func @roots(%n: i64) -> i64 {{
 fn big_frame(count: usize) -> String {
     let start = lines(count, |i| format!("%v{i} = add %seed, {i}; %f{i}: f64 = floatofint %v{i}"));
     let rotate = lines(count, |i| format!("%v{i} = move %v{0}; %f{i} = move %f{0}", i + 1));
-    let sum = lines(count, |i| format!("%whole = intoffloat %f{i}; %sum = mul %sum, 3; %sum = add %sum, %v{i}; %sum = xor %sum, %whole"));
-    let expected = (0..count as u64).map(|i| 5 + (i + 3) % count as u64).fold(0u64, |sum, v| sum.wrapping_mul(3).wrapping_add(v) ^ v);
+    let sum = lines(count, |i| {
+        format!("%whole = intoffloat %f{i}; %sum = mul %sum, 3; %sum = add %sum, %v{i}; %sum = xor %sum, %whole")
+    });
+    let expected = (0..count as u64)
+        .map(|i| 5 + (i + 3) % count as u64)
+        .fold(0u64, |sum, v| sum.wrapping_mul(3).wrapping_add(v) ^ v);
     format!(
         "// run: @frame(5, 3) is {expected}u
 extern func @labs(i64) -> i64
@@ -131,7 +137,8 @@ export func @nested(%a: i64) -> i64 {{ %x = const 0\n{open}{close}\nreturn %x }}
 }
 
 fn many_functions(count: usize) -> String {
-    let chain = lines(count, |i| format!("func @f{i}(%x: i64) -> i64 {{ %x = add %x, {i}; tailcall @f{}(%x) }}", i + 1));
+    let chain =
+        lines(count, |i| format!("func @f{i}(%x: i64) -> i64 {{ %x = add %x, {i}; tailcall @f{}(%x) }}", i + 1));
     format!(
         "// run: @first(7) is 7 + {count} * ({count} - 1) / 2
 export func @first(%x: i64) -> i64 {{ tailcall @f0(%x) }}\n{chain}func @f{count}(%x: i64) -> i64 {{ return %x }}"
@@ -139,8 +146,14 @@ export func @first(%x: i64) -> i64 {{ tailcall @f0(%x) }}\n{chain}func @f{count}
 }
 
 pub fn cases() -> Vec<(String, Case)> {
-    let mut cases: Vec<(String, String)> = [8_180, 8_190, 8_200, 262_135, 262_150].map(|count| (format!("branches_{count}"), branches(count))).into();
-    cases.extend([("far_managed", far_managed()), ("roots", roots(1000)), ("frame", big_frame(3000))].map(|(name, text)| (name.into(), text)));
-    cases.extend([("nested", nested(20_000)), ("functions", many_functions(3000))].map(|(name, text)| (name.into(), text)));
+    let mut cases: Vec<(String, String)> =
+        [8_180, 8_190, 8_200, 262_135, 262_150].map(|count| (format!("branches_{count}"), branches(count))).into();
+    cases.extend(
+        [("far_managed", far_managed()), ("roots", roots(1000)), ("frame", big_frame(3000))]
+            .map(|(name, text)| (name.into(), text)),
+    );
+    cases.extend(
+        [("nested", nested(20_000)), ("functions", many_functions(3000))].map(|(name, text)| (name.into(), text)),
+    );
     cases.into_iter().map(|(name, text)| (format!("large_{name}"), Case::new(text))).collect()
 }

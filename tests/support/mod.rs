@@ -10,6 +10,7 @@ use std::{env, fs};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 pub type Outcome<T = ()> = Result<T, Failed>;
+pub type Test = fn(&Path) -> Outcome;
 
 pub struct Target {
     pub name: &'static str,
@@ -89,7 +90,11 @@ pub fn output(command: &mut Command) -> Outcome<Output> {
 /// Runs a command that must succeed, and returns what it printed.
 pub fn succeed(command: &mut Command) -> Outcome<String> {
     let Output { status, stdout, stderr } = output(command)?;
-    if status.success() { Ok(text(&stdout)) } else { Err(format!("{command:?}: {status}\n{}{}", text(&stdout), text(&stderr)).into()) }
+    if status.success() {
+        Ok(text(&stdout))
+    } else {
+        Err(format!("{command:?}: {status}\n{}{}", text(&stdout), text(&stderr)).into())
+    }
 }
 
 pub fn ensure(holds: bool, message: impl FnOnce() -> String) -> Outcome {
@@ -105,7 +110,11 @@ fn is_installed(tool: &str) -> bool {
 }
 
 /// A test that gets an empty folder. Without one of its tools it is skipped, or under CI it fails.
-pub fn trial(name: impl Into<String>, tools: Vec<String>, test: impl FnOnce(&Path) -> Outcome + Send + 'static) -> Trial {
+pub fn trial(
+    name: impl Into<String>,
+    tools: Vec<String>,
+    test: impl FnOnce(&Path) -> Outcome + Send + 'static,
+) -> Trial {
     Trial::ignorable_test(name, move || match tools.iter().find(|tool| !is_installed(tool)) {
         Some(tool) if env::var_os("CI").is_some() => Err(format!("{tool} is not installed").into()),
         Some(tool) => Ok(Completion::ignored_with(format!("{tool} is not installed"))),

@@ -85,7 +85,7 @@ struct Unwinding {
 }
 
 #[derive(Default)]
-pub(super) struct AssemblerBuffers {
+pub struct AssemblerBuffers {
     labels: Vec<u32>,
     references: Vec<(u32, Referring<()>)>,
     sites: Vec<Site>,
@@ -98,7 +98,7 @@ pub(super) struct AssemblerBuffers {
 
 pub struct Assembler<'a> {
     pub module: &'a Module,
-    pub(super) out: CompiledFunction,
+    pub out: CompiledFunction,
     buffers: &'a mut AssemblerBuffers,
     is_listing: bool,
     /// What the listing says of the instructions that follow.
@@ -107,14 +107,14 @@ pub struct Assembler<'a> {
 }
 
 impl<'a> Assembler<'a> {
-    pub(super) fn new(module: &'a Module, buffers: &'a mut AssemblerBuffers, is_listing: bool) -> Self {
+    pub fn new(module: &'a Module, buffers: &'a mut AssemblerBuffers, is_listing: bool) -> Self {
         buffers.far.clear();
         let out = CompiledFunction::default();
         Self { module, out, buffers, is_listing, origin: None, reason: "" }
     }
 
     /// Starts a round, with so many labels.
-    pub(super) fn restart(&mut self, labels: usize, expected_bytes: usize) {
+    pub fn restart(&mut self, labels: usize, expected_bytes: usize) {
         self.out = CompiledFunction { code: Vec::with_capacity(expected_bytes), ..CompiledFunction::default() };
         mach::collections::refill(&mut self.buffers.labels, labels, u32::MAX);
         self.buffers.references.clear();
@@ -186,7 +186,7 @@ impl<'a> Assembler<'a> {
     }
 
     /// Fills in the references, and returns whether they all reach.
-    pub(super) fn patch(&mut self, patch: fn(&mut [u8], u8, i64) -> bool) -> bool {
+    pub fn patch(&mut self, patch: fn(&mut [u8], u8, i64) -> bool) -> bool {
         let AssemblerBuffers { labels, references, .. } = &*self.buffers;
         references.iter().all(|&(offset, Referring { kind, to, from, .. })| {
             let distance = i64::from(labels[to]) - i64::from(from.map_or(offset, |from| labels[from]));

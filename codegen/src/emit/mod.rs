@@ -10,7 +10,7 @@ mod managed;
 mod moves;
 mod switch;
 
-pub use assembler::{Assembler, Encoding, Label, Referring, Relocated, SYMBOL};
+pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Relocated, SYMBOL};
 pub use frame::Frame;
 use hashbrown::HashMap;
 use mach::collections::Span;
@@ -39,7 +39,7 @@ pub struct Memory {
 
 #[derive(Default)]
 pub struct EmitBuffers {
-    assembler: assembler::AssemblerBuffers,
+    assembler: AssemblerBuffers,
     framing: frame::Framing,
     layout: layout::Layout,
     scratch: Scratch,

@@ -13,7 +13,7 @@ use crate::cmm::{Effects, Expr, Kind, Machtype, Operation};
 /// The most that the runtime allocates in its minor heap at once.
 const MAX_YOUNG_BYTES: i64 = 257 * 8;
 
-/// The arguments of a call that need no stack, on every target.
+/// The arguments of a call that need no stack: in registers, and in the domain state.
 const MAX_TAIL_ARGUMENTS: usize = 16 + 64;
 
 impl Translator<'_> {
@@ -94,6 +94,7 @@ impl Translator<'_> {
             }
             (Operation::Plain(Op::Poll), ..) => self.poll(location),
             (Operation::Plain(Op::Opaque), None, _) => _ = builder.op(Op::Opaque, &[Value::Void.operand()]),
+            (Operation::Plain(Op::DlsGet), Some(result), _) => builder.assign(result, Op::DlsGet, &[]),
             (Operation::Plain(op), Some(result), _) => builder.assign(result, op, arguments),
             (Operation::Plain(op), None, _) => {
                 builder.effect(op, arguments);

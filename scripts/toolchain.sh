@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Source this to use the OCaml that scripts/install-tools puts in the cache. It sets MACHLIFT_OCAMLOPT to the
+# compiler for arm64.
+
+MACHLIFT_TOOLS=${MACHLIFT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/machlift-tools}
+export MACHLIFT_TOOLS
+export PATH=$PATH:$MACHLIFT_TOOLS/ocaml/bin:$MACHLIFT_TOOLS/rust/bin
+export OCAMLLIB=$MACHLIFT_TOOLS/ocaml/lib/ocaml
+
+if [ "$(uname -m)" = aarch64 ]; then
+  export MACHLIFT_OCAMLOPT=$MACHLIFT_TOOLS/ocaml/bin/ocamlopt
+else
+  export MACHLIFT_OCAMLOPT=$MACHLIFT_TOOLS/ocaml/bin/aarch64-conda-linux-gnu-ocamlopt
+  export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+  # The cross compiler would look for conda's binutils, and its runtime needs a repair at link time.
+  export CONDA_OCAML_AARCH64_CC=aarch64-linux-gnu-gcc CONDA_OCAML_AARCH64_AS=aarch64-linux-gnu-as
+  export CONDA_OCAML_AARCH64_AR=aarch64-linux-gnu-ar CONDA_OCAML_AARCH64_LD=aarch64-linux-gnu-ld
+  export CONDA_OCAML_AARCH64_RANLIB=aarch64-linux-gnu-ranlib CONDA_OCAML_AARCH64_MKDLL='aarch64-linux-gnu-gcc -shared'
+  export CONDA_OCAML_AARCH64_MKEXE="aarch64-linux-gnu-gcc -Wl,-E,--wrap=caml_stat_alloc,--wrap=caml_try_realloc_stack $MACHLIFT_TOOLS/arm64_runtime_fix.o"
+fi
