@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use codegen::{Compiler, Timings};
 use mach::compiled::CompiledFunction;
 use mach::{Error, Module, SafepointFormat};
+use object_writer::Contents;
 use rayon::prelude::*;
 
 use crate::Options;
@@ -40,6 +41,20 @@ pub fn generate_code(module: &Module, options: &Options) -> Result<(Vec<Compiled
 }
 
 pub fn write_object(module: &Module, functions: &[CompiledFunction], options: &Options) -> Result<Vec<u8>, Error> {
+    write(module, functions, options, object_writer::write_object)
+}
+
+/// The functions must have their listings.
+pub fn write_assembly(module: &Module, functions: &[CompiledFunction], options: &Options) -> Result<String, Error> {
+    write(module, functions, options, object_writer::write_assembly)
+}
+
+fn write<T>(
+    module: &Module,
+    functions: &[CompiledFunction],
+    options: &Options,
+    writer: fn(Contents) -> Result<T, Error>,
+) -> Result<T, Error> {
     let table = match module.runtime().safepoints() {
         Some((SafepointFormat::Ocaml, symbol)) => Some(ocaml::frame_table(module, symbol, functions)?),
         Some((format, _)) => {
@@ -47,6 +62,15 @@ pub fn write_object(module: &Module, functions: &[CompiledFunction], options: &O
         }
         None => None,
     };
-    let section_prefix = options.section_prefix.as_deref();
-    object_writer::write(object_writer::Contents { module, functions, generated: table.as_slice(), section_prefix })
+    let (format, section_prefix) = (options.format(), options.section_prefix.as_deref());
+    let codegen::Options { debug, protects_branches, .. } = options.codegen;
+    writer(Contents {
+        format,
+        module,
+        functions,
+        generated: table.as_slice(),
+        section_prefix,
+        debug,
+        protects_branches,
+    })
 }

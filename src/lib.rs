@@ -25,9 +25,9 @@ pub mod driver;
 mod options;
 
 pub use mach::{
-    Builder, Chunk, Convention, Data, DataItem, Error, FunctionOption, Label, Linkage, Location, LocationId, Module,
-    Name, Op, Operand, Reg, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, SignatureId, Symbol,
-    Type, parse, verify,
+    Builder, Chunk, Convention, Data, DataItem, DebugType, DebugTypeId, Encoding, Error, Field, FieldType, Form,
+    FunctionOption, Label, Linkage, Location, LocationId, Module, Name, Op, Operand, Ordering, Reg, Runtime,
+    RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, SignatureId, StructId, Symbol, Type, parse, verify,
 };
 pub use options::Options;
 
@@ -35,4 +35,12 @@ pub use options::Options;
 pub fn compile(module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
     let (functions, _) = driver::generate_code(module, options)?;
     driver::write_object(module, &functions, options)
+}
+
+/// Verifies a module, and returns text from which GNU as or clang makes the same code.
+pub fn compile_to_assembly(module: &Module, options: &Options) -> Result<String, Error> {
+    let mut options = options.clone();
+    options.codegen.listing = true;
+    let (functions, _) = driver::generate_code(module, &options)?;
+    driver::write_assembly(module, &functions, &options)
 }

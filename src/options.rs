@@ -2,7 +2,11 @@
 
 use codegen::Machine;
 use mach::Error;
-use target_lexicon::Triple;
+use object_writer::Format;
+use target_lexicon::{OperatingSystem, Triple};
+
+/// The first macOS for arm64.
+const OLDEST_MACOS: (u16, u8, u8) = (11, 0, 0);
 
 /// The target, and how to compile for it.
 #[derive(Clone, Debug)]
@@ -38,6 +42,18 @@ impl Options {
         self
     }
 
+    /// Adds DWARF. It never changes the code.
+    pub fn debug(mut self, debug: bool) -> Self {
+        self.codegen.debug = debug;
+        self
+    }
+
+    /// Marks where indirect branches may land, and signs the return addresses of C functions.
+    pub fn protect_branches(mut self, protect: bool) -> Self {
+        self.codegen.protects_branches = protect;
+        self
+    }
+
     /// Compiles functions on up to so many threads; with 0, one for each core. The output is the same.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
@@ -48,5 +64,15 @@ impl Options {
     pub fn function_sections(mut self, prefix: &str) -> Self {
         self.section_prefix = Some(prefix.into());
         self
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        match self.triple.operating_system {
+            OperatingSystem::MacOSX(Some(it)) => {
+                Format::MachO { version: OLDEST_MACOS.max((it.major, it.minor, it.patch)) }
+            }
+            OperatingSystem::MacOSX(None) | OperatingSystem::Darwin(_) => Format::MachO { version: OLDEST_MACOS },
+            _ => Format::Elf,
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 #[path = "support/case.rs"]
 mod case;
+#[path = "support/formats.rs"]
+mod formats;
 #[path = "support/large.rs"]
 mod large;
 mod support;
@@ -11,17 +13,24 @@ use std::path::Path;
 
 use case::Case;
 use libtest_mimic::Trial;
-use support::{Outcome, TARGETS, Target, ensure, files, same, stem, trial};
+use support::{Outcome, TARGETS, Target, apple, ensure, files, same, stem, trial};
 
 fn main() {
-    let mut cases: Vec<(String, Case)> =
+    let cases: Vec<(String, Case)> =
         files("tests/mach", "mach").iter().map(|path| (stem(path), Case::read(path))).collect();
-    cases.extend(large::cases());
+    let large = large::cases();
     let mut trials: Vec<Trial> =
         files("tests/mach/errors", "mach").into_iter().flat_map(|path| errors(&path)).collect();
     for target in TARGETS {
-        trials.extend(cases.iter().flat_map(|(name, case)| checks(target, name, case)));
+        trials.extend(cases.iter().chain(&large).flat_map(|(name, case)| checks(target, name, case)));
+        trials.extend(
+            cases
+                .iter()
+                .filter(|(_, case)| case.is_program())
+                .map(|(name, case)| protected(target, name, case.clone())),
+        );
     }
+    trials.extend(cases.iter().chain(&large).flat_map(|(name, case)| apple_checks(name, case)));
     support::run_all(trials)
 }
 
@@ -31,6 +40,14 @@ fn checks(target: &'static Target, name: &str, case: &Case) -> Vec<Trial> {
         trial(format!("{}::{name}::{what}", target.name), tools, move |folder| test(&case, target, folder))
     };
     let mut trials = vec![check("text", vec![], |case, target, _| case.check_text(target))];
+    trials.push(check("dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| {
+        formats::check_dwarf(case, target.options(), folder)
+    }));
+    trials.push(check(
+        "assembly",
+        [llvm(&["clang", "ld.lld", "llvm-dwarfdump"]), vec![target.gnu("as")]].concat(),
+        formats::check_elf_assembly,
+    ));
     if !case.directives(target.name).is_empty() {
         trials.push(check("instructions", vec![], |case, target, _| case.check_instructions(target)));
     }
@@ -39,6 +56,28 @@ fn checks(target: &'static Target, name: &str, case: &Case) -> Vec<Trial> {
         trials.push(check("run_O0", target.tools(), |case, target, folder| run(case, target, folder, false)));
     }
     trials
+}
+
+fn llvm(tools: &[&str]) -> Vec<String> {
+    tools.iter().map(|tool| format!("{tool}-19")).collect()
+}
+
+fn apple_checks(name: &str, case: &Case) -> [Trial; 2] {
+    let (first, second, options) = (case.clone(), case.clone(), machlift::Options::for_target(apple::TRIPLE).unwrap());
+    [
+        trial(format!("apple::{name}::dwarf"), llvm(&["llvm-dwarfdump"]), move |folder| {
+            formats::check_dwarf(&first, options, folder)
+        }),
+        trial(format!("apple::{name}::assembly"), llvm(&["clang", "ld64.lld", "llvm-dwarfdump"]), move |folder| {
+            formats::check_mach_o_assembly(&second, folder)
+        }),
+    ]
+}
+
+fn protected(target: &'static Target, name: &str, case: Case) -> Trial {
+    trial(format!("{}::{name}::run_protected", target.name), target.tools(), move |folder| {
+        case.check_run(target, &formats::protected_library(&case, target, folder)?, &[])
+    })
 }
 
 fn run(case: &Case, target: &Target, folder: &Path, optimise: bool) -> Outcome {

@@ -44,6 +44,11 @@ fn main() {
     let others: [(&str, support::Test); 4] =
         [("mixed_link", mixed_link), ("plugin", plugin), ("errors", errors), ("poll_error", poll_error)];
     trials.extend(others.map(|(name, test)| trial(name, tools(), test)));
+    trials.push(trial(
+        "inlined_frames",
+        [tools(), vec!["llvm-dwarfdump-19".into(), "llvm-symbolizer-19".into()]].concat(),
+        inlined_frames,
+    ));
     trials.push(trial("other_version", vec![], other_version));
     support::run_all(trials)
 }
@@ -173,6 +178,26 @@ fn plugin(folder: &Path) -> Outcome {
     succeed(ours(folder).args(["-linkall", "-I", "+dynlink", "dynlink.cmxa", "host.ml", "main.ml", "-o", "main"]))?;
     succeed(ours(folder).args(["-shared", "plugin.ml", "-o", "plugin.cmxs"]))?;
     same(behaviour(folder)?, vec!["012a".into(); 2])
+}
+
+fn inlined_frames(folder: &Path) -> Outcome {
+    write(
+        folder,
+        &[("a.ml", "let[@inline] inner x = x * x\nlet[@inline] outer x =\n  inner x\nlet f x =\n\n  outer x")],
+    )?;
+    fs::copy(support::root().join("tests/ocaml/backtraces.ml"), folder.join("b.ml"))?;
+    succeed(ours(folder).args(["-g", "-c", "a.ml", "b.ml"]))?;
+    succeed(Command::new("llvm-dwarfdump-19").current_dir(folder).args(["--verify", "a.o", "b.o"]))?;
+    let symbols = succeed(Command::new(TARGET.gnu("nm")).arg(folder.join("a.o")))?;
+    let address = &symbols.lines().find(|line| line.contains(" camlA.f_")).ok_or("no function")?[..16];
+    let mut symbolizer = Command::new("llvm-symbolizer-19");
+    let frames = succeed(symbolizer.current_dir(folder).args([
+        "--obj=a.o",
+        "--functions=short",
+        "--basenames",
+        &format!("0x{address}"),
+    ]))?;
+    same(frames.trim(), "A.inner\na.ml:1:24\nA.outer\na.ml:3:3\nA.f\na.ml:6:3")
 }
 
 /// The status, the message, and the files that are left.

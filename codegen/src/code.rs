@@ -16,6 +16,8 @@ mach::index_type! {
 impl VReg {
     /// No register; as an operand, the one that reads as zero.
     pub const NONE: VReg = VReg::new(0);
+    /// The register that the frame is addressed from.
+    pub const FRAME: VReg = VReg::new(1);
 }
 
 mach::index_type! {
@@ -30,6 +32,19 @@ pub enum Constant {
     Address(Symbol, i32),
     /// The high part of an address, which an access completes.
     Page(Symbol, i32),
+    /// The base of the frame plus an offset.
+    Local(i32),
+    /// The address of the arguments on the stack plus an offset.
+    Incoming(u32),
+}
+
+/// What a Mach register holds.
+#[derive(Clone, Copy, Debug)]
+pub enum Held {
+    VReg(VReg),
+    Constant(Constant),
+    /// Whatever is in a cell, all the time.
+    Cell(u32),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,6 +62,8 @@ pub enum Constraint {
     Fixed,
     /// A result in the register of the first input.
     Tied,
+    /// A result that is written while the inputs are still needed.
+    Early,
     /// A register that is never allocated.
     Pinned,
     /// A phi or its argument, in a register or not.
@@ -98,6 +115,7 @@ pub enum Route {
 pub struct Call {
     pub symbol: Option<Symbol>,
     pub route: Route,
+    pub returns_twice: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +128,11 @@ pub enum Opcode {
     /// Starts the handler of a region, and defines the exception.
     Land(Region),
     Load(Area),
-    Store(Area),
+    /// So many bytes.
+    Store(Area, u8),
+    ThreadLocal(Symbol),
+    /// `alloca`, `stack_save` or `stack_restore`.
+    Stack(Op),
     ReturnAddr,
     Call(Call),
     /// Reserves these of `Code::heap_blocks`. With none, it polls.
@@ -133,8 +155,10 @@ impl Opcode {
     pub fn reason(self) -> &'static str {
         match self {
             Opcode::Machine(_) | Opcode::Copy | Opcode::Entry => "move",
-            Opcode::Load(Area::Cell(_)) | Opcode::Store(Area::Cell(_)) | Opcode::Land(_) | Opcode::Try(_) => "try",
-            Opcode::Load(_) | Opcode::Store(_) | Opcode::ReturnAddr => "convention",
+            Opcode::Load(Area::Cell(_)) | Opcode::Store(Area::Cell(_), _) | Opcode::Land(_) | Opcode::Try(_) => "try",
+            Opcode::ThreadLocal(_) => "thread-local",
+            Opcode::Stack(_) => "stack",
+            Opcode::Load(_) | Opcode::Store(..) | Opcode::ReturnAddr => "convention",
             Opcode::Call(_) | Opcode::TailCall(_) => "call",
             Opcode::Alloc(blocks) if blocks.is_empty() => "poll",
             Opcode::Alloc(_) => "alloc",
@@ -184,8 +208,9 @@ pub struct BlockInfo {
     pub region: Region,
     pub innermost: LoopId,
     pub cold: bool,
-    /// If it is a case of a switch: the index of that Mach instruction.
-    pub case: u32,
+    /// The index of the Mach instruction that starts it, and the moment of that in the history.
+    pub start: u32,
+    pub time: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -211,7 +236,15 @@ pub struct Code {
     pub cell_count: u32,
     /// The cells that hold roots, by region.
     pub root_cells: Lists<u32>,
+    /// Upwards from the base of the frame: the end of the outgoing arguments, of the traps, and of the function's slots.
     pub outgoing_bytes: u32,
+    pub traps_end: u32,
+    pub locals_end: u32,
+    pub frame_base: PReg,
+    /// After a call that returns twice, a slot is read again when its value has long been dead.
+    pub shares_slots: bool,
+    /// On request: what each Mach register holds, and when.
+    pub holdings: Vec<(Reg, Held, Span)>,
     pub calls_managed_code: bool,
     pub allocates_by_call: bool,
     pub hoists_constants: bool,
@@ -224,6 +257,8 @@ pub struct Code {
     /// On request: the Mach register that each virtual one holds a value of.
     pub regs: Vec<Option<Reg>>,
 }
+
+pub const TRAP_BYTES: u32 = 16;
 
 impl Code {
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + Clone + use<> {

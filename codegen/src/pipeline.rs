@@ -32,6 +32,8 @@ pub type Timings = [Duration; Stage::ALL.len()];
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub optimise: bool,
+    /// Mark where indirect branches may land, and sign return addresses.
+    pub protects_branches: bool,
     /// Record where code came from, and where registers live.
     pub debug: bool,
     /// Record the assembly text.
@@ -80,7 +82,7 @@ struct Shared {
 impl Compiler {
     pub fn new(machine: Machine, options: Options) -> Self {
         let selection = match machine {
-            Machine::Arm64 => ForTarget::Arm64(Selection::default()),
+            Machine::Arm64 | Machine::Arm64Apple => ForTarget::Arm64(Selection::default()),
         };
         Self { selection, shared: Shared { description: Some(machine.description()), options, ..Shared::default() } }
     }

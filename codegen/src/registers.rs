@@ -24,7 +24,7 @@ impl Class {
 }
 
 /// A machine register: 32 integer ones, 32 float ones, and then any that share an encoding with those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PReg(u8);
 
 impl PReg {

@@ -1,6 +1,7 @@
 //! Turns a target's instruction table into code. `build.rs` reads the same table for the terms that rules use.
 //!
 //! A form is `name(leading fields) [written registers] [read registers] (trailing fields) => bytes, text;`.
+//! One that stands for a sequence of other forms has no text of its own.
 
 /// Defines the choices, `Inst`, a function that assembles each form, and the macro `form_constructors`.
 macro_rules! instructions {
@@ -19,6 +20,7 @@ macro_rules! instructions {
             pub use $choice::*;
 
             impl $choice {
+                #[allow(dead_code, reason = "some choices only pick a sequence")]
                 pub const fn bits(self) -> u32 {
                     match self { $(Self::$variant => $bits),* }
                 }
@@ -46,7 +48,7 @@ macro_rules! instructions {
             $(#[$doc])*
             #[inline]
             pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($tail: $tail_type,)*) {
-                if asm.is_listing() {
+                if asm.is_listing() && !$format.is_empty() {
                     asm.list(format!($format $(, $shown)*));
                 }
                 $crate::emit::Encoding::put($bytes, asm);
@@ -104,8 +106,8 @@ macro_rules! matcher {
         // A constant that is not in scope would match anything.
         #[deny(non_snake_case)]
         mod matcher {
-            use mach::Chunk;
             use mach::Type::{F32, F64, I32, I64};
+            use mach::{Chunk, Ordering};
             type Unit = ();
             include!(concat!(env!("OUT_DIR"), "/", $file));
         }

@@ -2,9 +2,10 @@
 
 use std::fmt::Debug;
 
-use mach::{Chunk, Error, Op, Symbol, Type};
-use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, PointerWidth, Triple};
+use mach::{Chunk, Error, Op, Ordering, Symbol, Type};
+use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple};
 
+use crate::abi::CRules;
 use crate::arm64;
 use crate::code::{Call, Constant, VReg};
 use crate::emit::{Assembler, Frame, Label, Memory};
@@ -16,23 +17,28 @@ use crate::ssa::Value;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     Arm64,
+    Arm64Apple,
 }
 
 impl Machine {
     pub fn for_triple(triple: &Triple) -> Result<Machine, Error> {
-        match (triple.architecture, triple.binary_format, triple.pointer_width()) {
-            (Architecture::Aarch64(Aarch64Architecture::Aarch64), BinaryFormat::Elf, Ok(PointerWidth::U64)) => {
-                Ok(Machine::Arm64)
+        let is_arm64 = triple.architecture == Architecture::Aarch64(Aarch64Architecture::Aarch64)
+            && triple.pointer_width() == Ok(PointerWidth::U64);
+        match (triple.binary_format, triple.operating_system) {
+            (BinaryFormat::Elf, _) if is_arm64 => Ok(Machine::Arm64),
+            (BinaryFormat::Macho, OperatingSystem::Darwin(_) | OperatingSystem::MacOSX(_)) if is_arm64 => {
+                Ok(Machine::Arm64Apple)
             }
             _ => Err(Error::new(format!(
-                "there is no back end for {triple}; there is one for aarch64-unknown-linux-gnu"
+                "there is no back end for {triple}; there are for aarch64-linux-gnu and aarch64-apple-darwin"
             ))),
         }
     }
 
     pub(crate) fn description(self) -> &'static Description {
         match self {
-            Machine::Arm64 => &arm64::DESCRIPTION,
+            Machine::Arm64 => &arm64::STANDARD,
+            Machine::Arm64Apple => &arm64::APPLE,
         }
     }
 }
@@ -50,7 +56,14 @@ pub(crate) struct Description {
     pub name: &'static str,
     pub c: ConventionRegisters,
     pub managed: ConventionRegisters,
+    pub c_rules: CRules,
     pub stack_pointer: PReg,
+    /// A preserved register that addresses the frame of a function that moves the stack pointer.
+    pub frame_base: PReg,
+    /// Whether a thread-local symbol's descriptor gives its address, and not its offset from the thread pointer.
+    pub has_thread_local_getters: bool,
+    pub thread_local_clobbers: RegSet,
+    pub can_protect_branches: bool,
     /// Points to the runtime's state block, in managed code.
     pub state: PReg,
     /// Reads as zero, if the target has such a register.
@@ -96,6 +109,13 @@ pub(crate) trait Rules: Sized {
     fn lower_store(selector: &mut Selector<Self>, access: Access, value: Value) -> Option<()>;
     fn lower_load_pair(selector: &mut Selector<Self>, access: Access) -> Option<[VReg; 2]>;
     fn lower_store_pair(selector: &mut Selector<Self>, access: Access, values: [Value; 2]) -> Option<()>;
+    fn lower_atomic(
+        selector: &mut Selector<Self>,
+        access: Access,
+        ordering: Ordering,
+        values: [Value; 2],
+    ) -> Option<VReg>;
+    fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()>;
     /// The test for `value` not being zero, and the register that the branch itself reads.
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Self::Test, Option<VReg>)>;
 }
@@ -111,6 +131,13 @@ pub(crate) trait Target: Rules {
     fn reload(asm: &mut Assembler, to: &[PReg], from: Memory);
     /// Stores consecutive words, one or two.
     fn spill(asm: &mut Assembler, to: Memory, from: &[PReg]);
+    /// Stores the low bytes of a register: 1, 2 or 4.
+    fn store_part(asm: &mut Assembler, to: Memory, from: PReg, bytes: u8);
+    fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64);
+    /// Leaves the address in the first register for results.
+    fn thread_local(asm: &mut Assembler, symbol: Symbol);
+    /// Lowers the stack pointer by a multiple of its alignment, and touches each page on the way.
+    fn grow_frame(asm: &mut Assembler, bytes: PReg);
     fn copy_word(asm: &mut Assembler, to: Memory, from: Memory);
     fn literal(asm: &mut Assembler, bits: i64);
 
@@ -122,6 +149,8 @@ pub(crate) trait Target: Rules {
     /// Subtracts `low` from `reg`, and returns the register with the result.
     fn rebase(asm: &mut Assembler, ty: Type, reg: PReg, low: i64) -> PReg;
     fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, labels: &[Label]);
+    /// Marks a place that an indirect call, or else an indirect jump, may reach.
+    fn landing(asm: &mut Assembler, is_call: bool);
     fn trap(asm: &mut Assembler);
 
     /// The size of a frame with so many bytes of locals, its saved registers and its return address.
@@ -149,7 +178,8 @@ pub(crate) trait Target: Rules {
     /// `trap` is the offset from the stack pointer of the two words that record the handler.
     fn enter_try(asm: &mut Assembler, trap: u32, handler: Label);
     fn leave_try(asm: &mut Assembler, trap: u32);
-    /// The start of a handler, where the stack pointer is just above the trap.
+    /// At the start of a handler, the stack pointer is just above the trap.
+    fn describe_landing(asm: &mut Assembler, trap: u32, frame: &Frame);
     fn land(asm: &mut Assembler, trap: u32, frame: &Frame);
     fn jump_to_handler(asm: &mut Assembler);
 }

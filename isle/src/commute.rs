@@ -66,18 +66,26 @@ impl Mirror<'_> {
     }
 
     fn have_one_shape(&self, x: &Pattern, y: &Pattern) -> bool {
-        match (x, y) {
+        match (untyped(x), untyped(y)) {
             (Pattern::Var { var: x, .. }, Pattern::Var { var: y, .. }) if x.0 == y.0 => true,
             (Pattern::Term { sym: x, args: xs, .. }, Pattern::Term { sym: y, args: ys, .. }) => {
                 x.0 == y.0 && xs.iter().zip(ys).all(|(x, y)| self.have_one_shape(x, y))
             }
-            _ => self.matches_anything(x) && self.matches_anything(y),
+            (x, y) => self.matches_anything(x) && self.matches_anything(y),
         }
     }
 
     fn matches_anything(&self, pattern: &Pattern) -> bool {
         let Pattern::Var { var, .. } = pattern else { return matches!(pattern, Pattern::Wildcard { .. }) };
         bindings(&self.rule.pattern, &var.0) == 1 && !self.rule.iflets.iter().any(|guard| reads(&guard.expr, &var.0))
+    }
+}
+
+/// The operands of an op that commutes have one type, so it does not matter which of them states it.
+fn untyped(pattern: &Pattern) -> &Pattern {
+    match pattern {
+        Pattern::Term { sym, args, .. } if sym.0 == "typed" => args.last().unwrap_or(pattern),
+        _ => pattern,
     }
 }
 

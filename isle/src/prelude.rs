@@ -1,6 +1,6 @@
 //! ISLE declarations that follow from the op table and from a target's instruction table.
 
-use mach::{Chunk, Op};
+use mach::{Chunk, Op, Ordering};
 
 fn pure_ops() -> impl Iterator<Item = Op> {
     Op::ALL.iter().copied().filter(|op| op.is_pure())
@@ -33,7 +33,10 @@ pub fn op_patterns() -> String {
             (term(op), operands(op, "_"), vec!["Value"; op.operands().len()].join(" "));
         format!("(decl {term} ({types}) Value) (extractor ({term} {names}) (node (Op.{op:?}) {padded}))\n")
     });
-    variants("Op", Op::ALL) + &variants("Chunk", Chunk::ALL) + &patterns.collect::<String>()
+    variants("Op", Op::ALL)
+        + &variants("Chunk", Chunk::ALL)
+        + &variants("Ordering", Ordering::ALL)
+        + &patterns.collect::<String>()
 }
 
 /// A constructor for each pure op, in terms of `build`.

@@ -3,8 +3,8 @@
 use crate::collections::Span;
 use crate::typing::{result_type, shared_type};
 use crate::{
-    Arg, Chunk, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId, Module, Op, Position,
-    Reg, Signature, SignatureId, Symbol, SymbolText, Syntax, Type,
+    Arg, Chunk, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId, Module,
+    Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText, Syntax, Type, Variable,
 };
 
 /// What an instruction reads: a register, the address of a symbol, or a literal.
@@ -88,7 +88,8 @@ impl<'m> Builder<'m> {
         let Some(signature) = signature else {
             return Err(Error::new(format!("{} is not declared as a function", SymbolText(module, symbol))));
         };
-        let reg_types = module.signatures()[signature].params.clone();
+        let own = &module.signatures()[signature];
+        let (reg_types, can_restart) = (own.params.clone(), own.has_only_values() && !own.variadic);
         let function = Function {
             symbol,
             signature,
@@ -99,6 +100,8 @@ impl<'m> Builder<'m> {
             label_count: 0,
             end: Position::NONE,
             options: 0,
+            can_restart,
+            result_type: None,
             args: Vec::new(),
             results: Vec::new(),
             reg_names: Vec::new(),
@@ -130,6 +133,16 @@ impl<'m> Builder<'m> {
     /// Sets the location of the function itself.
     pub fn set_function_location(&mut self, location: LocationId) {
         self.function.location = location;
+    }
+
+    /// Tells debuggers the type of the function's result.
+    pub fn set_result_type(&mut self, ty: DebugTypeId) {
+        self.function.result_type = Some(ty);
+    }
+
+    /// [`Op::Variable`] or [`Op::Parameter`], for the value of a register or, if `in_memory`, for what it points to.
+    pub fn declare(&mut self, op: Op, name: Name, ty: DebugTypeId, reg: Reg, in_memory: bool) {
+        self.push(op, Detail::Variable(Variable { name, ty, in_memory }), [Arg::Reg(reg)], &[]);
     }
 
     /// Sets the location of the instructions that follow.
@@ -192,6 +205,31 @@ impl<'m> Builder<'m> {
     /// One of the stores, to `base + offset`.
     pub fn store(&mut self, op: Op, chunk: Chunk, base: Operand, offset: i32, value: Operand) {
         self.push(op, Detail::Access(chunk, offset), [base.settle(Type::I64), value.settle(chunk.loaded_type())], &[]);
+    }
+
+    /// One of the atomic accesses, at `base` plus an offset. `result` gets what was there, extended as by a load.
+    pub fn atomic(
+        &mut self,
+        result: Option<Reg>,
+        op: Op,
+        chunk: Chunk,
+        ordering: Ordering,
+        (base, offset): (Operand, i32),
+        values: &[Operand],
+    ) {
+        let values = values.iter().map(|value| value.settle(chunk.loaded_type()));
+        self.push(
+            op,
+            Detail::Atomic(chunk, ordering, offset),
+            [base.settle(Type::I64)].into_iter().chain(values),
+            result.as_slice(),
+        );
+    }
+
+    /// Takes a struct from a list of arguments, and puts the address of its copy in `result`.
+    pub fn va_arg_struct(&mut self, result: Reg, layout: StructId, list: Operand) {
+        self.module.symbol(Module::MOVE_MEMORY);
+        self.push(Op::VaArgStruct, Detail::Struct(layout), [list.settle(Type::I64)], &[result]);
     }
 
     /// Calls a declared function, and returns new registers with its results.
@@ -319,6 +357,9 @@ impl<'m> Builder<'m> {
 
     /// Adds an instruction whose operands are those of `typed_as`.
     fn push_plain(&mut self, op: Op, detail: Detail, typed_as: Op, operands: &[Operand], results: &[Reg]) {
+        if op == Op::Copy {
+            self.module.symbol(Module::MOVE_MEMORY);
+        }
         let result = results.first().map(|&reg| self.type_of(reg.into()));
         let shared = self.shared_type(typed_as, operands, result);
         let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));

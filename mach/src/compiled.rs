@@ -19,7 +19,9 @@ pub struct CompiledFunction {
     pub unwind: Vec<(u32, UnwindStep)>,
     /// On request: from each offset on, the index of the Mach instruction that the code came from.
     pub origins: Vec<(u32, Option<u32>)>,
-    /// On request: where the values of Mach registers are.
+    /// On request: where a debugger should stop on entry, with the frame set up.
+    pub prologue_end: u32,
+    /// On request: where the values of Mach registers are, by register and then by offset.
     pub homes: Vec<Home>,
     /// On request: the assembly text.
     pub listing: Vec<Listed>,
@@ -37,7 +39,6 @@ pub struct Relocation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
-    Absolute64,
     Arm64Call,
     Arm64Jump,
     Arm64Page,
@@ -48,6 +49,11 @@ pub enum RelocationKind {
     },
     Arm64GotPage,
     Arm64GotLow12,
+    /// The steps of a call through a thread-local symbol's descriptor.
+    Arm64TlsPage,
+    Arm64TlsLoad,
+    Arm64TlsAdd,
+    Arm64TlsCall,
 }
 
 /// A call during which the runtime may walk the stack.
@@ -88,17 +94,39 @@ pub enum Place {
 /// A change in how to find the caller's frame. The CFA is the stack pointer before the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnwindStep {
-    Cfa { register: u16, offset: u32 },
-    Saved { register: u16, below_cfa: u32 },
-    Restored { register: u16 },
+    Cfa {
+        register: u16,
+        offset: u32,
+    },
+    Saved {
+        register: u16,
+        below_cfa: u32,
+    },
+    Restored {
+        register: u16,
+    },
+    /// The return address becomes signed, or stops being so.
+    ToggleSigned,
 }
 
-/// A stretch of code over which one value of a Mach register stays in one place.
+/// Where a debugger finds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    Register(u16),
+    /// In memory, at an offset from the CFA.
+    InFrame(i32),
+    /// It is the CFA plus this.
+    FrameAddress(i32),
+    Constant(i64),
+    Address(Symbol, i32),
+}
+
+/// A stretch of code over which a Mach register can be read in one place. Those of a register do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Home {
     pub reg: Reg,
     pub code: Span,
-    pub place: Place,
+    pub place: Whereabouts,
 }
 
 /// A line of assembly text: an instruction, a directive or a label.
@@ -106,6 +134,8 @@ pub struct Home {
 pub struct Listed {
     pub offset: u32,
     pub text: String,
+    /// If it has a relocation: where in the text the last operand names the symbol, in the syntax of ELF.
+    pub symbol_at: Option<usize>,
     /// The index of the Mach instruction that it came from.
     pub origin: Option<u32>,
     /// The rule that chose it, or the pass that added it.

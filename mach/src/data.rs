@@ -28,6 +28,8 @@ pub enum DataItem {
     Label(Symbol),
     /// The address of a symbol plus an offset, in eight bytes.
     Address(Symbol, i64),
+    /// The distance from here to a symbol of the same image, plus an offset, in four bytes.
+    Relative(Symbol, i32),
 }
 
 impl DataItem {
@@ -37,7 +39,7 @@ impl DataItem {
         offset.saturating_add(match self {
             DataItem::I8(_) => 1,
             DataItem::I16(_) => 2,
-            DataItem::I32(_) | DataItem::F32(_) => 4,
+            DataItem::I32(_) | DataItem::F32(_) | DataItem::Relative(..) => 4,
             DataItem::I64(_) | DataItem::F64(_) | DataItem::Address(..) => 8,
             DataItem::String(bytes) => bytes.len() as u64,
             DataItem::Zeros(count) => *count,

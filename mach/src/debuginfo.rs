@@ -1,4 +1,6 @@
-//! Places in the source program of a front end.
+//! What debuggers and backtraces know of the source program: its places, types and variables.
+
+use crate::collections::keywords;
 
 crate::index_type! {
     /// A file or function name, kept once in its module.
@@ -42,4 +44,51 @@ impl Location {
     pub fn new(file: Name, line: u32, column: u32) -> Self {
         Self { file, line, column, end_line: line, end_column: column, ..Self::default() }
     }
+}
+
+crate::index_type! {
+    /// A [`DebugType`] of a module.
+    DebugTypeId
+}
+
+keywords! {
+    /// How a debugger shows the bits of a scalar.
+    #[non_exhaustive]
+    Encoding {
+        /// As a signed integer.
+        Signed = "signed",
+        /// As an unsigned integer.
+        Unsigned = "unsigned",
+        /// As a float.
+        Float = "float",
+        /// As true or false.
+        Boolean = "boolean",
+        /// As a character.
+        Char = "char",
+    }
+}
+
+/// A type of the source language, for debuggers. Sizes and offsets are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DebugType {
+    /// A name, an encoding and a size.
+    Scalar(Name, Encoding, u32),
+    /// A pointer to a type, or to anything.
+    Pointer(Option<DebugTypeId>),
+    /// The type of the elements, and their number.
+    Array(DebugTypeId, u32),
+    /// A name, a size, and the name, type and offset of each member.
+    Struct(Name, u32, Vec<(Name, DebugTypeId, u32)>),
+    /// A name, a size, and the name of each value.
+    Enum(Name, u32, Vec<(Name, i64)>),
+}
+
+/// A variable of the source program. Its scope runs from its instruction to the end of the block that holds that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: Name,
+    pub ty: DebugTypeId,
+    /// Whether its register holds its address, and not its value.
+    pub in_memory: bool,
 }

@@ -19,6 +19,7 @@ fn on_integers(op: Op, width: u32, to: Type, a: i64, b: i64) -> Option<i64> {
     let spare = 64 - width;
     let unsigned = |x: i64| (x as u64) << spare >> spare;
     let (ua, ub) = (unsigned(a), unsigned(b));
+    let overflows = |exact: i128| i64::from(!matches!(exact >> (width - 1), 0 | -1));
     let count = b as u32 % width;
     let rotate_right = |count: u32| (ua >> count | ua << ((width - count) % width)) as i64;
     Some(match op {
@@ -58,6 +59,11 @@ fn on_integers(op: Op, width: u32, to: Type, a: i64, b: i64) -> Option<i64> {
         Op::False => (a == 0).into(),
         Op::Odd => a & 1,
         Op::Even => !a & 1,
+        Op::AddOverflows => overflows(i128::from(a) + i128::from(b)),
+        Op::SubOverflows => overflows(i128::from(a) - i128::from(b)),
+        Op::MulOverflows => overflows(i128::from(a) * i128::from(b)),
+        Op::UaddOverflows => ((u128::from(ua) + u128::from(ub)) >> width != 0).into(),
+        Op::UmulOverflows => ((u128::from(ua) * u128::from(ub)) >> width != 0).into(),
         Op::Eq => (a == b).into(),
         Op::Ne => (a != b).into(),
         Op::Lt => (a < b).into(),

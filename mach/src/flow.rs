@@ -40,6 +40,15 @@ pub enum Ending {
     Leave,
     /// The end of the function.
     FallOff,
+    /// Its code ends with a call that does not return.
+    Unreachable,
+}
+
+impl Ending {
+    /// Whether an instruction after the block's straight-line code decides it.
+    pub fn has_instruction(self) -> bool {
+        !matches!(self, Ending::Jump | Ending::FallOff | Ending::Unreachable)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,14 +132,14 @@ impl Flow {
         refill(&mut self.regions, 1, RegionInfo { code: Span::new(0, function.body.len()), ..RegionInfo::default() });
         refill(&mut self.labels, function.label_count, LabelInfo::default());
         refill(&mut self.scopes, function.body.len(), Span::default());
-        let checked = self.walk(function).and_then(|()| self.resolve_gotos(function));
+        let checked = self.walk(module, function).and_then(|()| self.resolve_gotos(function));
         checked.map_err(|(at, message)| Error::in_instruction(module, function, &function.body[at], message))?;
         self.successors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (from.index(), to)));
         self.predecessors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (to.index(), from)));
         Ok(())
     }
 
-    fn walk(&mut self, function: &Function) -> Checked {
+    fn walk(&mut self, module: &Module, function: &Function) -> Checked {
         let mut top = self.start(0);
         if function.body.iter().any(|instruction| function.restarts(instruction)) {
             let entry = self.finish(0, Ending::Jump);
@@ -174,6 +183,10 @@ impl Flow {
                     self.edges.push((block, top));
                 }
                 _ if op.leaves() => _ = self.finish(at, Ending::Leave),
+                (_, Detail::Signature(id)) if module.signatures()[id].noreturn => {
+                    let block = self.finish(at, Ending::Unreachable);
+                    self.blocks[block].code.end += 1;
+                }
                 _ if self.current.is_none() => _ = self.start(at),
                 _ => {}
             }

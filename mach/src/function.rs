@@ -1,7 +1,7 @@
 //! A function's body: one flat array, in which ops such as `if` and `end` mark the structure.
 
 use crate::collections::{Span, keywords};
-use crate::{Chunk, LocationId, Op, SignatureId, Symbol, Type};
+use crate::{Chunk, DebugTypeId, LocationId, Op, Ordering, SignatureId, StructId, Symbol, Type, Variable};
 
 crate::index_type! {
     /// A register of one function. It has one type, and may be assigned many times.
@@ -30,6 +30,12 @@ keywords! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position(pub(crate) u32);
 
+impl Default for Position {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 impl Position {
     pub const NONE: Self = Self(u32::MAX);
 
@@ -53,6 +59,10 @@ pub enum Detail {
     None,
     /// Of a load or store, whose first operand is the base.
     Access(Chunk, i32),
+    Atomic(Chunk, Ordering, i32),
+    /// Of `va_arg.struct`.
+    Struct(StructId),
+    Variable(Variable),
     /// Of a call, whose first operand is the callee.
     Signature(SignatureId),
     /// Of an `if`.
@@ -77,6 +87,7 @@ pub struct Function {
     pub symbol: Symbol,
     pub signature: SignatureId,
     pub location: LocationId,
+    pub result_type: Option<DebugTypeId>,
     pub body: Vec<Instruction>,
     /// The parameters come first.
     pub reg_types: Vec<Type>,
@@ -85,6 +96,8 @@ pub struct Function {
     /// The position of the closing brace.
     pub(crate) end: Position,
     pub(crate) options: u8,
+    /// Whether its parameters are just its registers, so that a call of itself can assign them and start again.
+    pub(crate) can_restart: bool,
     pub(crate) args: Vec<Arg>,
     pub(crate) results: Vec<Reg>,
     /// These two may be short, or hold empty names.
@@ -121,12 +134,27 @@ impl Function {
         self.options & 1 << option as u8 != 0
     }
 
+    /// The registers that `variable` and `parameter` show.
+    pub fn declared(&self) -> impl Iterator<Item = Reg> {
+        let declarations = self.body.iter().filter(|instruction| matches!(instruction.detail, Detail::Variable(_)));
+        declarations
+            .filter_map(|instruction| if let &[Arg::Reg(reg)] = self.args(instruction) { Some(reg) } else { None })
+    }
+
+    /// If not, debuggers are shown the Mach text itself.
+    pub fn states_locations(&self) -> bool {
+        self.location != LocationId::NONE
+            || self.body.iter().any(|instruction| instruction.location != LocationId::NONE)
+    }
+
     pub fn reg_name(&self, reg: Reg) -> Option<&str> {
         self.reg_names.get(reg.index()).map(Box::as_ref).filter(|name| !name.is_empty())
     }
 
     /// Whether it is a tail call of this very function, and so a loop.
     pub fn restarts(&self, instruction: &Instruction) -> bool {
-        instruction.op == Op::TailCall && self.args(instruction).first() == Some(&Arg::Symbol(self.symbol))
+        instruction.op == Op::TailCall
+            && self.can_restart
+            && self.args(instruction).first() == Some(&Arg::Symbol(self.symbol))
     }
 }

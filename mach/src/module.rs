@@ -4,16 +4,14 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::{Data, DataItem, Error, Function, Location, LocationId, Name, Position, Runtime, SymbolText, Type};
+use crate::{
+    Data, DataItem, DebugType, DebugTypeId, Error, Field, Function, Location, LocationId, Name, Position, Runtime,
+    Signature, SignatureId, Struct, StructId, SymbolText,
+};
 
 crate::index_type! {
     /// A symbol of a module.
     Symbol
-}
-
-crate::index_type! {
-    /// A [`Signature`] of a module. Equal signatures have equal ids.
-    SignatureId
 }
 
 /// Who can see a symbol.
@@ -28,54 +26,17 @@ pub enum Linkage {
     /// Other objects see it, but it is known to lie in the same executable or shared library as this module,
     /// which therefore reaches it directly.
     Direct,
-}
-
-/// How a function is called.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Convention {
-    /// The platform's C convention.
-    #[default]
-    C,
-    /// OCaml 5's registers, with roots, allocation and exceptions.
-    Managed,
-}
-
-/// The types that a function takes and gives.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Signature {
-    /// How it is called.
-    pub convention: Convention,
-    /// Its fixed parameters.
-    pub params: Vec<Type>,
-    /// Whether more arguments may follow those.
-    pub variadic: bool,
-    /// Its results.
-    pub results: Vec<Type>,
-}
-
-impl Signature {
-    /// A signature of the C convention.
-    pub fn new(params: &[Type], results: &[Type]) -> Self {
-        Self { params: params.to_vec(), results: results.to_vec(), ..Self::default() }
-    }
-
-    /// The same, of the managed convention.
-    pub fn managed(self) -> Self {
-        Self { convention: Convention::Managed, ..self }
-    }
-
-    /// The same, taking further arguments as `printf` does.
-    pub fn variadic(self) -> Self {
-        Self { variadic: true, ..self }
-    }
+    /// If it is defined, a definition in another object takes its place. If not, it may be missing, and then is null.
+    Weak,
+    /// Other objects may have the same definition, and the linker keeps one.
+    Comdat,
 }
 
 /// What a symbol names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Definition {
     /// Nothing in the module's own functions or data.
+    #[default]
     None,
     Function,
     /// An address that is a multiple of `align`.
@@ -85,9 +46,12 @@ pub enum Definition {
 }
 
 /// What a module knows of a symbol.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SymbolInfo {
     pub linkage: Linkage,
+    pub is_hidden: bool,
+    pub is_thread_local: bool,
+    pub section: Option<Name>,
     /// What a call uses, unless it states its own.
     pub signature: Option<SignatureId>,
     pub definition: Definition,
@@ -133,7 +97,13 @@ pub struct Module {
     locations: Vec<Location>,
     functions: Vec<Function>,
     data: Vec<Data>,
+    structs: Vec<Struct>,
+    debug_types: Vec<DebugType>,
+    constructors: Vec<Symbol>,
     runtime: Runtime,
+    /// Of the text that it was parsed from.
+    source_name: Name,
+    pub(crate) line_starts: Vec<u32>,
 }
 
 impl Default for Module {
@@ -155,7 +125,12 @@ impl Module {
             locations: vec![Location::default()],
             functions: Vec::new(),
             data: Vec::new(),
+            structs: Vec::new(),
+            debug_types: Vec::new(),
+            constructors: Vec::new(),
             runtime: Runtime::default(),
+            source_name: Name::default(),
+            line_starts: Vec::new(),
         }
     }
 
@@ -163,8 +138,7 @@ impl Module {
     pub fn symbol(&mut self, name: &str) -> Symbol {
         let index = self.symbol_names.intern(name);
         if index == self.symbols.len() {
-            let (linkage, position) = (Linkage::Local, Position::NONE);
-            self.symbols.push(SymbolInfo { linkage, signature: None, definition: Definition::None, position });
+            self.symbols.push(SymbolInfo::default());
         }
         Symbol::new(index)
     }
@@ -178,19 +152,69 @@ impl Module {
 
     /// Says who can see a symbol.
     pub fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) {
-        if let Some(info) = self.symbols.get_mut(symbol.index()) {
-            info.linkage = linkage;
+        self.change(symbol, |info| info.linkage = linkage);
+    }
+
+    /// Keeps a symbol within the executable or shared library that this module is linked into.
+    pub fn set_hidden(&mut self, symbol: Symbol) {
+        self.change(symbol, |info| info.is_hidden = true);
+    }
+
+    /// Gives each thread its own copy of some data. The symbol then stands for the address of this thread's.
+    pub fn set_thread_local(&mut self, symbol: Symbol) {
+        self.change(symbol, |info| info.is_thread_local = true);
+    }
+
+    /// Puts a function or data in a section of its own choosing. On Mach-O the name is `SEGMENT,section`.
+    pub fn set_section(&mut self, symbol: Symbol, section: &str) {
+        let name = self.add_name(section);
+        self.change(symbol, |info| info.section = Some(name));
+    }
+
+    fn change(&mut self, symbol: Symbol, change: impl FnOnce(&mut SymbolInfo)) {
+        self.symbols.get_mut(symbol.index()).map(change);
+    }
+
+    /// Has a C function run when the program or library is loaded, after those that were added before it.
+    pub fn add_constructor(&mut self, function: Symbol) {
+        self.constructors.push(function);
+    }
+
+    /// Adds the layout of a struct, for signatures.
+    pub fn add_struct(&mut self, size: u32, align: u32, fields: &[Field]) -> Result<StructId, Error> {
+        self.structs.push(Struct::new(size, align, fields, &self.structs).map_err(Error::new)?);
+        Ok(StructId::new(self.structs.len() - 1))
+    }
+
+    /// Adds a type for debuggers.
+    pub fn add_debug_type(&mut self, ty: DebugType) -> DebugTypeId {
+        self.debug_types.push(ty);
+        DebugTypeId::new(self.debug_types.len() - 1)
+    }
+
+    /// Changes a type for debuggers, so that one can refer to itself.
+    pub fn replace_debug_type(&mut self, id: DebugTypeId, ty: DebugType) {
+        if let Some(known) = self.debug_types.get_mut(id.index()) {
+            *known = ty;
         }
     }
 
     /// The id of a signature.
     pub fn signature(&mut self, signature: &Signature) -> SignatureId {
+        if !signature.has_only_values() {
+            self.symbol(Self::MOVE_MEMORY);
+        }
         SignatureId::new(self.signatures.intern(signature))
     }
 
     /// The id of a file or function name.
     pub fn add_name(&mut self, name: &str) -> Name {
         Name::new(self.names.intern(name))
+    }
+
+    /// Names the file that the module was parsed from. Debuggers show it for functions that have no locations.
+    pub fn set_source_name(&mut self, name: &str) {
+        self.source_name = self.add_name(name);
     }
 
     /// Adds a location. One that it is inlined at must have been added before it.
@@ -242,6 +266,9 @@ impl Module {
 /// For the stages of the compiler.
 #[doc(hidden)]
 impl Module {
+    /// The C function that block copies call.
+    pub const MOVE_MEMORY: &str = "memmove";
+
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<> {
         (0..self.symbols.len()).map(Symbol::new)
     }
@@ -270,10 +297,11 @@ impl Module {
 
     /// Whether the symbol is sure to lie in the same executable or shared library as the module's code.
     pub fn binds_locally(&self, symbol: Symbol) -> bool {
-        match self.symbols[symbol].linkage {
-            Linkage::Local => self.defines(symbol),
-            Linkage::Export => false,
+        let SymbolInfo { linkage, is_hidden, .. } = self.symbols[symbol];
+        match linkage {
+            Linkage::Local => is_hidden || self.defines(symbol),
             Linkage::Direct => true,
+            _ => is_hidden && self.defines(symbol),
         }
     }
 
@@ -290,6 +318,17 @@ impl Module {
         self.locations.get(id.index()).filter(|_| id != LocationId::NONE)
     }
 
+    pub fn source_name(&self) -> Name {
+        self.source_name
+    }
+
+    /// The column counts bytes.
+    pub fn location_in_text(&self, position: Position) -> Option<Location> {
+        let offset = position.offset()? as u32;
+        let line = self.line_starts.partition_point(|&start| start <= offset);
+        Some(Location::new(self.source_name, line as u32, offset - self.line_starts.get(line.checked_sub(1)?)? + 1))
+    }
+
     pub fn locations(&self) -> impl Iterator<Item = (LocationId, &Location)> {
         self.locations.iter().enumerate().skip(1).map(|(index, location)| (LocationId::new(index), location))
     }
@@ -300,6 +339,18 @@ impl Module {
 
     pub fn data(&self) -> &[Data] {
         &self.data
+    }
+
+    pub fn structs(&self) -> &Vec<Struct> {
+        &self.structs
+    }
+
+    pub fn debug_types(&self) -> &Vec<DebugType> {
+        &self.debug_types
+    }
+
+    pub fn constructors(&self) -> &[Symbol] {
+        &self.constructors
     }
 
     pub fn runtime(&self) -> &Runtime {

@@ -33,6 +33,10 @@ pub enum Syntax {
     Load,
     /// `store.CHUNK [base + offset], value`
     Store,
+    /// `op.CHUNK.ORDERING [base + offset], values`. The table lists the values and the result.
+    Atomic,
+    /// `op "name": $type = register`
+    Variable,
     /// `call callee(arguments)`
     Call,
     /// A part of the control structure, with a syntax of its own.
@@ -49,6 +53,8 @@ const COLLECTS: u8 = RAISES | 8;
 const MANAGED: u8 = 16;
 /// The next instruction is not reached from this one.
 const LEAVES: u8 = 32;
+/// Only for C functions.
+const UNMANAGED: u8 = 64;
 const EFFECT: u8 = 0;
 
 struct Row {
@@ -156,6 +162,11 @@ ops! {
     Ule "ule" Test (Int, Int) -> OtherInt, PURE, "Less or equal, unsigned.";
     Ugt "ugt" Test (Int, Int) -> OtherInt, PURE, "Greater, unsigned.";
     Uge "uge" Test (Int, Int) -> OtherInt, PURE, "Greater or equal, unsigned.";
+    AddOverflows "add.overflows" Test (Int, Int) -> OtherInt, COMMUTES, "The signed sum does not fit.";
+    UaddOverflows "uadd.overflows" Test (Int, Int) -> OtherInt, COMMUTES, "The unsigned sum does not fit.";
+    SubOverflows "sub.overflows" Test (Int, Int) -> OtherInt, PURE, "The signed difference does not fit. For unsigned numbers that is `ult`.";
+    MulOverflows "mul.overflows" Test (Int, Int) -> OtherInt, COMMUTES, "The signed product does not fit.";
+    UmulOverflows "umul.overflows" Test (Int, Int) -> OtherInt, COMMUTES, "The unsigned product does not fit.";
     Feq "feq" Test (Float, Float) -> OtherInt, PURE, "Equal; false with a NaN.";
     Fne "fne" Test (Float, Float) -> OtherInt, PURE, "Not equal; true with a NaN.";
     Flt "flt" Test (Float, Float) -> OtherInt, PURE, "Less; false with a NaN.";
@@ -170,9 +181,41 @@ ops! {
     Load "load" Load (), EFFECT, "Reads memory.";
     LoadImmutable "load.immutable" Load (), EFFECT, "Reads memory that only a call or `opaque` can change.";
     LoadAtomic "load.atomic" Load (), EFFECT, "Reads a word atomically, after all earlier loads and before all later accesses.";
+    LoadVolatile "load.volatile" Load (), EFFECT, "Reads memory just as often as written, in order with other volatile accesses.";
     Store "store" Store (), EFFECT, "Writes memory.";
     StoreInit "store.init" Store (), EFFECT, "Writes memory that has not been read yet.";
     StoreAssign "store.assign" Store (), EFFECT, "Writes memory; a word is written after all earlier loads.";
+    StoreVolatile "store.volatile" Store (), EFFECT, "Writes memory just as often as written, in order with other volatile accesses.";
+    Copy "copy" Plain (I64, I64, I64), EFFECT, "To the first address from the second, copies so many bytes. They may overlap.";
+
+    AtomicLoad "atomic.load" Atomic () -> Int, EFFECT, "Reads an aligned integer atomically.";
+    AtomicStore "atomic.store" Atomic (Int), EFFECT, "Writes an aligned integer atomically.";
+    AtomicSwap "atomic.swap" Atomic (Int) -> Int, EFFECT, "Writes the value. Like those below, it gives what was there.";
+    AtomicAdd "atomic.add" Atomic (Int) -> Int, EFFECT, "Adds the value.";
+    AtomicSub "atomic.sub" Atomic (Int) -> Int, EFFECT, "Subtracts the value.";
+    AtomicAnd "atomic.and" Atomic (Int) -> Int, EFFECT, "Keeps the bits that the value has.";
+    AtomicOr "atomic.or" Atomic (Int) -> Int, EFFECT, "Sets the bits that the value has.";
+    AtomicXor "atomic.xor" Atomic (Int) -> Int, EFFECT, "Inverts the bits that the value has.";
+    AtomicMin "atomic.min" Atomic (Int) -> Int, EFFECT, "Keeps the smaller, signed, at the size in memory.";
+    AtomicMax "atomic.max" Atomic (Int) -> Int, EFFECT, "Keeps the larger, signed, at the size in memory.";
+    AtomicUmin "atomic.umin" Atomic (Int) -> Int, EFFECT, "Keeps the smaller, unsigned, at the size in memory.";
+    AtomicUmax "atomic.umax" Atomic (Int) -> Int, EFFECT, "Keeps the larger, unsigned, at the size in memory.";
+    AtomicCas "atomic.cas" Atomic (Int, Int) -> Int, EFFECT, "Writes the second value if memory equals the first. It never fails spuriously.";
+    FenceAcquire "fence.acquire" Plain (), EFFECT, "C11's acquire fence.";
+    FenceRelease "fence.release" Plain (), EFFECT, "C11's release fence.";
+    FenceAcqRel "fence.acq_rel" Plain (), EFFECT, "Both of those.";
+    FenceSeqCst "fence.seq_cst" Plain (), EFFECT, "C11's sequentially consistent fence.";
+
+    Slot "slot" Plain (I64, I64) -> I64, EFFECT, "The address of this instruction's own bytes in the frame, of a literal size and alignment.";
+    Alloca "alloca" Plain (I64, I64) -> I64, UNMANAGED, "The address of new stack, of any size and a literal alignment.";
+    StackSave "stack_save" Plain () -> I64, UNMANAGED, "A mark for `stack_restore`.";
+    StackRestore "stack_restore" Plain (I64), UNMANAGED, "Frees what `alloca` has given since the mark.";
+    VaStart "va_start" Plain (I64), UNMANAGED, "Starts a list of this function's further arguments, in 32 bytes at the address.";
+    VaCopy "va_copy" Plain (I64, I64), UNMANAGED, "Copies to the first list from the second.";
+    VaArg "va_arg" Plain (I64) -> OtherInt, UNMANAGED, "The next argument of a list, an integer.";
+    VaArgF64 "va_arg.f64" Plain (I64) -> F64, UNMANAGED, "The next argument of a list, a float.";
+    VaArgStruct "va_arg.struct" Plain (I64) -> I64, UNMANAGED, "The address of a copy of the next argument, a struct, whose name comes before the list.";
+
     Checkbound "checkbound" Plain (Int, Int), RAISES, "Fails unless the second operand, an index, is below the first, unsigned.";
     Opaque "opaque" Plain (Any) -> Any, EFFECT, "A copy that the optimiser cannot see through. It may change any memory.";
     ReturnAddr "return_addr" Plain () -> I64, EFFECT, "The address that this function returns to.";
@@ -191,6 +234,9 @@ ops! {
     RaiseNotrace "raise.notrace" Plain (I64), MANAGED | RAISES | LEAVES, "Raises an exception, and leaves the backtrace alone.";
     Trap "trap" Plain (), LEAVES, "Stops the program with an illegal instruction.";
     Cold "cold" Plain (), EFFECT, "Says that this path is seldom taken.";
+
+    Variable "variable" Variable (), EFFECT, "Shows a register, or what it points to, as a variable until the end of this block.";
+    Parameter "parameter" Variable (), EFFECT, "The same, as a parameter.";
 
     If "if" Control (), EFFECT, "Opens a block that runs if a test holds.";
     Else "else" Control (), EFFECT, "Opens the block that runs if the test does not hold.";
@@ -266,6 +312,11 @@ impl Op {
     #[inline]
     pub fn is_managed(self) -> bool {
         self.has(MANAGED)
+    }
+
+    #[inline]
+    pub fn is_unmanaged(self) -> bool {
+        self.has(UNMANAGED)
     }
 
     #[inline]

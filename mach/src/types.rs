@@ -110,3 +110,20 @@ impl Chunk {
         }
     }
 }
+
+keywords! {
+    /// The ordering of an atomic access, with the meaning that C11 gives it.
+    #[non_exhaustive]
+    Ordering {
+        /// Atomic, and no more.
+        Relaxed = "relaxed",
+        /// Later accesses stay after it.
+        Acquire = "acquire",
+        /// Earlier accesses stay before it.
+        Release = "release",
+        /// Both of those.
+        AcqRel = "acq_rel",
+        /// Both, and one order of all such accesses.
+        SeqCst = "seq_cst",
+    }
+}

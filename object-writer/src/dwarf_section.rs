@@ -30,3 +30,7 @@ impl RelocateWriter for DwarfSection {
         self.relocations.push(relocation);
     }
 }
+
+pub(crate) fn address(symbol: mach::Symbol, offset: i64) -> gimli::write::Address {
+    gimli::write::Address::Symbol { symbol: symbol.index(), addend: offset }
+}

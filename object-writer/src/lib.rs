@@ -1,37 +1,58 @@
-//! Writes compiled code and data as an object file.
+//! Writes compiled code and data as an object file, or as assembly text that gives the same.
 //!
 //! This crate is a part of `machlift`, and has no stable interface.
 
+mod assembly;
+mod debug;
 mod dwarf_section;
-mod relocation;
-mod sections;
+mod file;
+mod image;
+mod layout;
 mod unwind;
 
 use mach::compiled::CompiledFunction;
 use mach::{Data, Error, Module};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Elf,
+    /// For this version of macOS and later.
+    MachO {
+        version: (u16, u8, u8),
+    },
+}
+
 /// All that goes into one object.
 #[derive(Clone, Copy)]
 pub struct Contents<'a> {
+    pub format: Format,
     pub module: &'a Module,
     /// In the module's order.
     pub functions: &'a [CompiledFunction],
     /// Data that was made from the compiled code, such as a table of safepoints.
     pub generated: &'a [Data],
-    /// If each function gets a section of its own: the start of its name.
+    /// If each function gets a section of its own: the start of its name. Mach-O has no need of that.
     pub section_prefix: Option<&'a str>,
+    /// The functions must then have their origins.
+    pub debug: bool,
+    pub protects_branches: bool,
 }
 
-/// The bytes of a position-independent ELF object.
-pub fn write(contents: Contents) -> Result<Vec<u8>, Error> {
-    let mut writer = sections::Writer::new(contents);
-    writer.add_code();
-    writer.add_data();
-    writer
-        .add_relocations()
-        .and_then(|()| unwind::add(&mut writer))
-        .and_then(|()| writer.finish())
-        .map_err(|error| Error::new(format!("cannot write the object: {error}")))
+/// The bytes of a position-independent object.
+pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
+    let mut image = layout::lay_out(contents)?;
+    unwind::add(&mut image).and_then(|()| debug::add(&mut image)).and_then(|()| file::write(image)).map_err(failed)
+}
+
+/// Text for GNU as or clang. The functions must have their listings.
+pub fn write_assembly(contents: Contents) -> Result<String, Error> {
+    let mut image = layout::lay_out(contents)?;
+    debug::add(&mut image).map_err(failed)?;
+    assembly::write(&image)
 }
 
 type Written<T> = Result<T, Box<dyn std::error::Error>>;
+
+fn failed(error: Box<dyn std::error::Error>) -> Error {
+    Error::new(format!("cannot write the object: {error}"))
+}

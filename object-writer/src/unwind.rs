@@ -1,21 +1,23 @@
-//! The `.eh_frame` section.
+//! The unwind tables: `.eh_frame`, and on Mach-O the compact entries that point a linker to it.
 
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
+    CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
 };
 use gimli::{AArch64, Encoding, Format, Register};
-use mach::Symbol;
 use mach::compiled::{CompiledFunction, UnwindStep};
-use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 
 use crate::Written;
-use crate::dwarf_section::DwarfSection;
-use crate::sections::Writer;
+use crate::dwarf_section::{DwarfSection, address};
+use crate::image::{EntryId, Fixup, FixupKind, Image, Role, Target};
 
 const ON_ENTRY: (Register, i32) = (AArch64::SP, 0);
 
-pub(crate) fn add(writer: &mut Writer) -> Written<()> {
-    if writer.contents.functions.is_empty() {
+/// A compact encoding that says to read the DWARF. No other can describe a frame that only some paths set up.
+const SEE_DWARF: u32 = 0x0300_0000;
+
+pub fn add(image: &mut Image) -> Written<()> {
+    let (functions, is_elf) = (image.contents.functions, image.is_elf());
+    if functions.is_empty() {
         return Ok(());
     }
     let mut common = CommonInformationEntry::new(
@@ -24,56 +26,60 @@ pub(crate) fn add(writer: &mut Writer) -> Written<()> {
         -8,
         AArch64::X30,
     );
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.fde_address_encoding =
+        gimli::DW_EH_PE_pcrel | if is_elf { gimli::DW_EH_PE_sdata4 } else { gimli::DW_EH_PE_absptr };
     common.add_instruction(CallFrameInstruction::Cfa(ON_ENTRY.0, ON_ENTRY.1));
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
-    writer.contents.functions.iter().for_each(|function| table.add_fde(common, describe(function)));
+    functions.iter().for_each(|function| table.add_fde(common, describe(function)));
     let mut written = EhFrame(DwarfSection::default());
     table.write_eh_frame(&mut written)?;
 
-    let section = writer.object.add_section(Vec::new(), b".eh_frame".into(), SectionKind::ReadOnlyData);
-    writer.object.set_section_data(section, written.0.bytes.into_vec(), 8);
+    let id = image.add_usual_section(Role::Unwind);
+    let anchor = if is_elf { EntryId::default() } else { image.add_entry("ltmp_unwind".into(), Some((id, 0))) };
+    image.sections[id].append(written.0.bytes.slice(), 8);
     for relocation in written.0.relocations {
         let RelocationTarget::Symbol(function) = relocation.target else { continue };
-        let (symbol, addend) = writer.in_section(Symbol::new(function)).ok_or("a function with no code")?;
-        let flags = RelocationFlags::Generic {
-            kind: RelocationKind::Relative,
-            encoding: RelocationEncoding::Generic,
-            size: 32,
-        };
-        writer.object.add_relocation(
-            section,
-            object::write::Relocation { offset: relocation.offset as u64, symbol, addend, flags },
-        )?;
+        let target = [Target::Entry, Target::Own][usize::from(is_elf)](EntryId::new(function));
+        let (offset, kind) = (relocation.offset as u64, FixupKind::Relative(relocation.size, anchor));
+        image.sections[id].fixups.push(Fixup { offset, kind, target, addend: 0 });
+    }
+    if !is_elf {
+        let id = image.add_usual_section(Role::CompactUnwind);
+        for function in functions {
+            image.sections[id].append_address(Target::Own(function.symbol.into()));
+            // The length and the encoding; then no personality routine, and no data for one.
+            image.sections[id]
+                .append([function.code.len() as u32, SEE_DWARF, 0, 0, 0, 0].map(u32::to_le_bytes).as_flattened(), 8);
+        }
     }
     Ok(())
 }
 
-fn describe(function: &CompiledFunction) -> FrameDescriptionEntry {
-    let mut entry = FrameDescriptionEntry::new(
-        Address::Symbol { symbol: function.symbol.index(), addend: 0 },
-        function.code.len() as u32,
-    );
+/// The steps of a function, each with its offset, less those that change nothing.
+pub fn instructions(function: &CompiledFunction) -> impl Iterator<Item = (u32, CallFrameInstruction)> {
     let mut cfa = ON_ENTRY;
-    for &(at, step) in function.unwind.iter().filter(|(at, _)| (*at as usize) < function.code.len()) {
-        entry.add_instruction(
-            at,
-            match step {
-                UnwindStep::Cfa { register, offset } => {
-                    let now = (Register(register), offset as i32);
-                    match std::mem::replace(&mut cfa, now) {
-                        before if before == now => continue,
-                        before if before.0 == now.0 => CallFrameInstruction::CfaOffset(now.1),
-                        _ => CallFrameInstruction::Cfa(now.0, now.1),
-                    }
+    function.unwind.iter().filter(|(at, _)| (*at as usize) < function.code.len()).filter_map(move |&(at, step)| {
+        let instruction = match step {
+            UnwindStep::Cfa { register, offset } => {
+                match std::mem::replace(&mut cfa, (Register(register), offset as i32)) {
+                    before if before == cfa => return None,
+                    before if before.0 == cfa.0 => CallFrameInstruction::CfaOffset(cfa.1),
+                    _ => CallFrameInstruction::Cfa(cfa.0, cfa.1),
                 }
-                UnwindStep::Saved { register, below_cfa } => {
-                    CallFrameInstruction::Offset(Register(register), -(below_cfa as i32))
-                }
-                UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
-            },
-        );
-    }
+            }
+            UnwindStep::Saved { register, below_cfa } => {
+                CallFrameInstruction::Offset(Register(register), -(below_cfa as i32))
+            }
+            UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
+            UnwindStep::ToggleSigned => CallFrameInstruction::NegateRaState,
+        };
+        Some((at, instruction))
+    })
+}
+
+fn describe(function: &CompiledFunction) -> FrameDescriptionEntry {
+    let mut entry = FrameDescriptionEntry::new(address(function.symbol, 0), function.code.len() as u32);
+    instructions(function).for_each(|(at, instruction)| entry.add_instruction(at, instruction));
     entry
 }

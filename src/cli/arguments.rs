@@ -22,9 +22,12 @@ pub enum Command {
     Compile {
         /// A .mach file, or - for standard input
         file: PathBuf,
-        /// Where to write, or - for standard output [default: the file's name with .o, in this folder]
+        /// Where to write, or - for standard output [default: the file's name with .o or .s, in this folder]
         #[arg(short, value_name = "OUT")]
         output: Option<PathBuf>,
+        /// Write assembly text in place of an object
+        #[arg(short = 'S')]
+        assembly: bool,
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
@@ -59,19 +62,32 @@ pub enum Command {
     },
 }
 
+/// The target, and what its objects hold.
 #[derive(Args)]
+#[command(about = None, long_about = None)]
 pub struct Target {
     /// The target, such as aarch64-linux-gnu [default: this machine]
     #[arg(long = "target", value_name = "TRIPLE")]
     pub triple: Option<String>,
+    /// Add DWARF: for the locations that the file states, or else for the file itself
+    #[arg(short = 'g')]
+    pub debug: bool,
+    /// Give each function a section of its own, so that a linker can drop those that are not used
+    #[arg(long)]
+    pub function_sections: bool,
+    /// Mark where indirect branches may land (BTI), and sign return addresses
+    #[arg(long)]
+    pub branch_protection: bool,
 }
 
 impl Target {
     pub fn options(&self) -> Result<Options, Failure> {
-        match &self.triple {
+        let options = match &self.triple {
             Some(triple) => Options::for_target(triple).map_err(|error| Failure::Usage(error.to_string())),
             None => Options::for_host().map_err(|error| Failure::Usage(format!("{error}, which --target chooses"))),
-        }
+        }?;
+        let options = options.debug(self.debug).protect_branches(self.branch_protection);
+        Ok(if self.function_sections { options.function_sections(".text.") } else { options })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use mach::compiled::{CompiledFunction, Place};
+use mach::compiled::{CompiledFunction, Whereabouts};
 use mach::{InstructionText, Module, SymbolText};
 
 use crate::files::Source;
@@ -21,17 +21,14 @@ pub fn instructions(module: &Module, functions: &[CompiledFunction]) -> String {
 /// Each instruction, the rule or pass that chose it, and the line that it came from.
 pub fn choices(module: &Module, functions: &[CompiledFunction], source: Option<&Source>) -> String {
     let lines: Vec<&str> = source.map(|source| source.text.split_inclusive('\n').collect()).unwrap_or_default();
-    let ends: Vec<usize> =
-        source.iter().flat_map(|source| source.text.match_indices('\n')).map(|(at, _)| at + 1).collect();
     let mut text = String::new();
     for (compiled, function) in functions.iter().zip(module.functions()) {
         let printer = InstructionText::new(module, function);
         let cite = |origin: u32| {
             let instruction = &function.body[origin as usize];
-            match (source.zip(instruction.position.offset()), module.location(instruction.location)) {
-                (Some((source, offset)), _) => {
-                    let line = ends.partition_point(|&end| end <= offset);
-                    format!("{}:{}  {}", source.name, line + 1, lines[line].trim())
+            match (source.zip(module.location_in_text(instruction.position)), module.location(instruction.location)) {
+                (Some((source, at)), _) => {
+                    format!("{}:{}  {}", source.name, at.line, lines[at.line as usize - 1].trim())
                 }
                 (None, Some(at)) => format!("{}:{}  {}", module.name(at.file), at.line, printer.at(origin as usize)),
                 (None, None) => printer.at(origin as usize).to_string(),
@@ -59,16 +56,17 @@ pub fn homes(module: &Module, functions: &[CompiledFunction]) -> String {
     let mut text = String::new();
     for (compiled, function) in functions.iter().zip(module.functions()) {
         _ = writeln!(text, "{}:", SymbolText(module, compiled.symbol));
-        let mut homes = compiled.homes.clone();
-        homes.sort_by_key(|home| (home.reg, home.code.start));
-        for home in homes {
+        for home in &compiled.homes {
             let place = match home.place {
-                Place::Register(number) => format!("DWARF register {number}"),
-                Place::Stack(offset) => format!("[sp + {offset}]"),
+                Whereabouts::Register(number) => format!("in DWARF register {number}"),
+                Whereabouts::InFrame(offset) => format!("at CFA{offset:+}"),
+                Whereabouts::FrameAddress(offset) => format!("is CFA{offset:+}"),
+                Whereabouts::Constant(bits) => format!("is {bits}"),
+                Whereabouts::Address(symbol, offset) => format!("is {}{offset:+}", SymbolText(module, symbol)),
             };
             _ = writeln!(
                 text,
-                "    {} from {:#x} to {:#x} in {place}",
+                "    {} from {:#x} to {:#x} {place}",
                 InstructionText::reg(function, home.reg),
                 home.code.start,
                 home.code.end

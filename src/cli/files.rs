@@ -38,7 +38,9 @@ impl Source {
     }
 
     pub fn parse(&self) -> Result<Module, Failure> {
-        machlift::parse(&self.text).map_err(|error| self.blame(&error))
+        let mut module = machlift::parse(&self.text).map_err(|error| self.blame(&error))?;
+        module.set_source_name(&self.name);
+        Ok(module)
     }
 
     pub fn blame(&self, error: &Error) -> Failure {

@@ -14,13 +14,18 @@ use crate::files::{self, Source};
 
 pub struct Job<'a> {
     tuning: &'a Tuning,
+    pub writes_assembly: bool,
     last: Instant,
     timings: Vec<(String, Duration)>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(tuning: &'a Tuning) -> Self {
-        Self { tuning, last: Instant::now(), timings: Vec::new() }
+        Self { tuning, writes_assembly: false, last: Instant::now(), timings: Vec::new() }
+    }
+
+    pub fn assembly(self, writes_assembly: bool) -> Self {
+        Self { writes_assembly, ..self }
     }
 
     /// Counts the time since the last step toward one of this name.
@@ -55,8 +60,9 @@ impl<'a> Job<'a> {
         let Tuning { level, threads, dump, explain, timings } = *self.tuning;
         let mut options = options.optimise(level > 0).threads(threads.map_or(0, usize::from));
         options.codegen.timed = timings;
+        let has_dwarf = options.codegen.debug;
         options.codegen.debug |= dump == Some(Dump::Homes);
-        options.codegen.listing = explain || dump == Some(Dump::Emit);
+        options.codegen.listing = self.writes_assembly || explain || dump == Some(Dump::Emit);
         options.codegen.dump = match dump {
             Some(Dump::Ssa) => Some(Stage::Ssa),
             Some(Dump::Select) => Some(Stage::Select),
@@ -70,7 +76,12 @@ impl<'a> Job<'a> {
         self.step_done("generate code");
         self.timings
             .extend(Stage::ALL.iter().zip(stages).map(|(stage, time)| (format!("  {stage:?}").to_lowercase(), time)));
-        let object = driver::write_object(module, &functions, &options).map_err(blame)?;
+        options.codegen.debug = has_dwarf;
+        let object = match self.writes_assembly {
+            true => driver::write_assembly(module, &functions, &options).map(String::into_bytes),
+            false => driver::write_object(module, &functions, &options),
+        };
+        let object = object.map_err(blame)?;
         self.step_done("make object");
         let mut text = match dump {
             Some(Dump::Emit) => explain::instructions(module, &functions),

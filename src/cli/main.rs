@@ -8,6 +8,7 @@ mod job;
 mod ocamlopt;
 mod run;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Target};
@@ -18,7 +19,9 @@ use job::Job;
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
-        Command::Compile { file, output, target, tuning } => compile(&file, output, &target, &tuning),
+        Command::Compile { file, output, assembly, target, tuning } => {
+            compile(&file, output, &target, Job::new(&tuning).assembly(assembly))
+        }
         Command::Run { files, target, tuning, args } => run::run(&files, &target, &tuning, &args),
         Command::Check { file, target } => check(&file, &target),
         Command::Ocamlopt { args } => ocamlopt::run(args),
@@ -26,21 +29,15 @@ fn main() -> ExitCode {
     outcome.unwrap_or_else(Failure::report)
 }
 
-fn compile(
-    file: &std::path::Path,
-    output: Option<std::path::PathBuf>,
-    target: &Target,
-    tuning: &arguments::Tuning,
-) -> Result<ExitCode, Failure> {
-    let output = output.unwrap_or_else(|| files::default_output(file, "o"));
+fn compile(file: &Path, output: Option<PathBuf>, target: &Target, job: Job) -> Result<ExitCode, Failure> {
+    let output = output.unwrap_or_else(|| files::default_output(file, if job.writes_assembly { "s" } else { "o" }));
     files::refuse_to_overwrite(file, &output)?;
-    let object = Job::new(tuning).compile_file(file, target)?;
-    files::write_whole(&output, &object)?;
+    files::write_whole(&output, &job.compile_file(file, target)?)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// With no target named, a module is valid on a host that has no back end too.
-fn check(file: &std::path::Path, target: &Target) -> Result<ExitCode, Failure> {
+fn check(file: &Path, target: &Target) -> Result<ExitCode, Failure> {
     let source = Source::read(file)?;
     let module = source.parse()?;
     match target.options() {

@@ -50,6 +50,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
 
 fn compile(unit: Unit, mut job: Job, mut options: Options) -> Result<(), Failure> {
     let name = unit.source.display().to_string();
+    options = options.debug(unit.debug);
     if let Some(prefix) = unit.section_prefix {
         options = options.function_sections(prefix);
     }

@@ -26,7 +26,11 @@ pub fn run(inputs: &[PathBuf], target: &Target, tuning: &Tuning, args: &[OsStrin
             files::write_whole(object, &Job::new(tuning).compile_file(input, target)?)?;
         }
     }
-    let (tools, program) = (Tools::for_target(&target.options()?.triple), folder.path().join("program"));
+    let triple = target.options()?.triple;
+    if triple.binary_format != Triple::host().binary_format {
+        return Err(Failure::Usage(format!("programs for {triple} cannot run on this system")));
+    }
+    let (tools, program) = (Tools::for_target(&triple), folder.path().join("program"));
     let compiler = tools.compiler.display();
     let status = Command::new(&tools.compiler).args(linked).arg("-o").arg(&program).arg("-lm").status();
     if !status.map_err(Failure::cannot(format!("run {compiler} (MACHLIFT_CC can name the C compiler)")))?.success() {

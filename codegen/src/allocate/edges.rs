@@ -20,17 +20,13 @@ impl Pass<'_> {
         }
     }
 
-    fn slot(&self, vreg: VReg) -> Location {
-        Location::Slot(self.out.slots[vreg])
-    }
-
     fn bring(&mut self, vreg: VReg, to: Location) {
         let from = match self.source(vreg) {
-            Location::Slot(_) => self.slot(vreg),
+            Location::Slot(_) => self.out.slot(vreg),
             from => from,
         };
         let is_stored = !self.is_constant(vreg) && !self.reg_of(vreg).is_some_and(|reg| self.dirty.contains(reg));
-        if from != to && !(is_stored && to == self.slot(vreg)) {
+        if from != to && !(is_stored && to == self.out.slot(vreg)) {
             self.buffers.parallel.add(Move { to, from, vreg });
         }
     }
@@ -49,13 +45,13 @@ impl Pass<'_> {
         for reg in unstored.iter() {
             let vreg = self.holder(reg);
             if self.out.liveness.find(block, vreg).is_some() {
-                self.bring(vreg, self.slot(vreg));
+                self.bring(vreg, self.out.slot(vreg));
             }
         }
         for (phi, argument) in self.code.blocks[block].phis.range().zip(self.code.terminator(before).inputs().range()) {
             let (phi, argument) = (self.code.operands[phi], self.code.operands[argument].vreg);
             if !phi.is_last {
-                self.bring(argument, phi.reg.get().map_or(self.slot(phi.vreg), Location::Reg));
+                self.bring(argument, phi.reg.get().map_or(self.out.slot(phi.vreg), Location::Reg));
             }
         }
     }

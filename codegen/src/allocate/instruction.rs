@@ -127,6 +127,7 @@ impl Pass<'_> {
             let first_input = || self.code.operands[instr.inputs().start as usize].reg;
             let reg = match constraint {
                 Constraint::Fixed => reg,
+                Constraint::Early => self.take(vreg, read | written),
                 Constraint::Tied => self.tied(instr, vreg, read | written),
                 _ if matches!(instr.opcode, Opcode::Copy) && !self.occupied.contains(first_input()) => first_input(),
                 _ => self.take(vreg, written),

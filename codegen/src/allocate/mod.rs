@@ -19,7 +19,7 @@ use crate::code::{BlockId, Code, VReg};
 use crate::registers::{PReg, RegSet};
 use liveness::Liveness;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
     Reg(PReg),
     Slot(u32),
@@ -85,13 +85,18 @@ impl Allocation {
         &self.roots[self.starts[at].1 as usize..self.starts[at + 1].1 as usize]
     }
 
+    /// Where a value is stored, if it ever is.
+    pub fn slot(&self, vreg: VReg) -> Location {
+        Location::Slot(self.slots[vreg])
+    }
+
     /// Where the live values are at the start of a block.
     pub fn places_on_entry(&self, code: &Code, block: BlockId) -> Vec<(VReg, Location)> {
         let held = &self.held[self.blocks[block].entry.range()];
         let phis = code.operands(code.blocks[block].phis).iter().filter(|phi| !phi.is_last).map(|phi| phi.vreg);
         let live = self.liveness.live_in[block.index()].iter().map(|it| it.vreg).chain(phis);
         let stored = live.filter(|&vreg| !held.iter().any(|it| it.vreg == vreg && it.is_dirty));
-        let in_slots = stored.map(|vreg| (vreg, Location::Slot(self.slots[vreg])));
+        let in_slots = stored.map(|vreg| (vreg, self.slot(vreg)));
         held.iter().map(|it| (it.vreg, Location::Reg(it.reg))).chain(in_slots).collect()
     }
 }

@@ -1,12 +1,16 @@
 //! The encoder, which the instruction table generates.
 
-use mach::compiled::RelocationKind::{Arm64AddLow12, Arm64Call, Arm64GotLow12, Arm64GotPage, Arm64Jump, Arm64Page};
+use mach::compiled::RelocationKind::{
+    Arm64AddLow12, Arm64Call, Arm64GotLow12, Arm64GotPage, Arm64Jump, Arm64Page, Arm64TlsAdd, Arm64TlsCall,
+    Arm64TlsLoad, Arm64TlsPage,
+};
 
+use super::atomics;
 use super::fields::{
     Address, Bit, Extension, Field, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part, Reach, Shift, Whole,
 };
 use super::registers::{ZR, x};
-use crate::emit::{Assembler, Label};
+use crate::emit::{Assembler, Label, Relocated, Sequence};
 use crate::registers::PReg;
 
 include!("instructions.rs");

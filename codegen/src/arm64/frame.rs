@@ -3,8 +3,8 @@
 //! Every frame starts with x29 and x30. A C frame keeps x29 pointing there, and has the saved registers in pairs
 //! below. A managed frame keeps no chain, so the word of x29 is one more slot.
 
-use super::encode::{self as a64, Nonzero, X};
-use super::fields::PairOffset;
+use super::encode::{self as a64, CheckReturn, Cmp, Hi, Minus, Nonzero, SignReturn, X};
+use super::fields::{Extension, Offset, PairOffset, Shift};
 use super::registers::{FLOAT_SCRATCH, FP, LR, SCRATCH, SCRATCH2, SP, ZR, dwarf_number};
 use super::sequences::{add_constant, integer, spill};
 use crate::emit::{Assembler, Frame, Memory};
@@ -44,7 +44,17 @@ pub fn set_cfa(asm: &mut Assembler, reg: PReg, offset: u32) {
     asm.set_cfa(dwarf_number(reg), offset);
 }
 
+/// The runtime looks up the return addresses of managed frames, so those are never signed.
+fn signs(asm: &Assembler, frame: &Frame) -> bool {
+    asm.protects_branches && !frame.managed
+}
+
 pub fn describe(asm: &mut Assembler, frame: Option<&Frame>) {
+    asm.set_signed(frame.is_some_and(|frame| signs(asm, frame)));
+    describe_saves(asm, frame);
+}
+
+fn describe_saves(asm: &mut Assembler, frame: Option<&Frame>) {
     match frame {
         Some(frame) if asm.cfa() == cfa(frame) && asm.saved_count() > frame.saved.len() => {}
         Some(frame) => {
@@ -71,7 +81,7 @@ pub fn push_record(asm: &mut Assembler, low: PReg, managed: bool) {
 
 pub fn pop_record(asm: &mut Assembler, low: PReg) {
     a64::load_pair(asm, low, LR, SP, PairOffset::pop(false));
-    describe(asm, None);
+    describe_saves(asm, None);
 }
 
 /// Moves the stack pointer in one step, so that it is always where the unwind table says.
@@ -82,6 +92,10 @@ pub fn move_stack_pointer(asm: &mut Assembler, by: i64) {
 }
 
 pub fn prologue(asm: &mut Assembler, frame: &Frame) {
+    if signs(asm, frame) {
+        a64::hint(asm, SignReturn);
+        asm.set_signed(true);
+    }
     push_record(asm, FP, frame.managed);
     if !frame.managed {
         add_constant(asm, FP, SP, 0, SCRATCH2);
@@ -97,6 +111,30 @@ pub fn prologue(asm: &mut Assembler, frame: &Frame) {
     }
     move_stack_pointer(asm, -i64::from(locals));
     describe(asm, Some(frame));
+    if frame.base != SP {
+        add_constant(asm, frame.base, SP, 0, SCRATCH2);
+    }
+}
+
+/// Lowers the stack pointer by the bytes in a register. What it touches lies below it, and so holds nothing.
+pub fn grow(asm: &mut Assembler, bytes: PReg) {
+    let (again, test) = (asm.label(), asm.label());
+    add_constant(asm, SCRATCH, SP, -i64::from(PAGE), PReg::NONE);
+    a64::arith_extended(asm, Minus, SCRATCH2, SP, bytes, Extension::NONE);
+    a64::b(asm, test);
+    asm.bind(again);
+    spill(asm, Memory { base: SCRATCH, offset: 0 }, &[ZR]);
+    add_constant(asm, SCRATCH, SCRATCH, -i64::from(PAGE), PReg::NONE);
+    asm.bind(test);
+    a64::compare_reg(asm, Cmp, SCRATCH, SCRATCH2, Shift::none(X));
+    a64::b_cond(asm, Hi, again);
+    add_constant(asm, SP, SCRATCH2, 0, PReg::NONE);
+    touch_top(asm);
+}
+
+/// The next frame then starts from a page that is known to exist.
+fn touch_top(asm: &mut Assembler) {
+    a64::load(asm, ZR, SP, Offset::new(a64::Double, 0).expect("zero fits"));
 }
 
 /// Touches each page in turn, so that the frame cannot step over the guard.
@@ -112,7 +150,10 @@ fn probe(asm: &mut Assembler, pages: u32) {
 }
 
 pub fn epilogue(asm: &mut Assembler, frame: &Frame) {
-    move_stack_pointer(asm, (frame.size - pushed_bytes(frame)).into());
+    let locals = frame.size - pushed_bytes(frame);
+    if locals > 0 || frame.base != SP {
+        add_constant(asm, SP, frame.base, locals.into(), SCRATCH2);
+    }
     for index in (0..pairs(frame).count()).rev() {
         let [low, high] = pairs(frame).nth(index).expect("counted");
         a64::load_pair(asm, low, high, SP, PairOffset::pop(low.class() == Class::Float));
@@ -122,4 +163,8 @@ pub fn epilogue(asm: &mut Assembler, frame: &Frame) {
         set_cfa(asm, SP, 16);
     }
     pop_record(asm, if frame.managed { SCRATCH2 } else { FP });
+    if signs(asm, frame) {
+        a64::hint(asm, CheckReturn);
+        asm.set_signed(false);
+    }
 }

@@ -32,6 +32,12 @@ instructions! {
         }
         FloatBinary { Fmul "fmul" 0, Fdiv "fdiv" 1, Fadd "fadd" 2, Fsub "fsub" 3, Fmax "fmax" 4, Fmin "fmin" 5, Fnmul "fnmul" 8 }
         Fused { Fmadd "fmadd" 0, Fmsub "fmsub" 1 << 15, Fnmadd "fnmadd" 1 << 21, Fnmsub "fnmsub" 1 << 21 | 1 << 15 }
+        Size { One "b" 0, Two "h" 1 << 30, Four "" 2 << 30, Eight "" 3 << 30 }
+        Order { Unordered "" 0, Acquiring "" 1, Releasing "" 2, Ordered "" 3 }
+        /// What an atomic update writes. `Least` and `Greatest` are signed.
+        Update { Replace "" 0, Sum "" 1, Difference "" 2, Both "" 3, Either "" 4, Differing "" 5, Least "" 6, Greatest "" 7, Lowest "" 8, Highest "" 9 }
+        /// Processors that lack the feature do nothing for these: `xpaclri`, `paciasp`, `autiasp`, `bti c` and `bti j`.
+        Hint { StripReturn "7" 7, SignReturn "25" 25, CheckReturn "29" 29, CallTarget "34" 34, JumpTarget "36" 36 }
         /// What a load or store moves, and into how wide a register. The text is the end of the mnemonic.
         Transfer {
             Byte "b" 0x3800_0000, Half "h" 0x7800_0000, Word "" 0xb800_0000, Double "" 0xf800_0000,
@@ -117,7 +123,18 @@ instructions! {
         load_pair() [d: at.transfer().written(), e: at.transfer().written()] [n] (at: PairOffset)
             => at.bits() | 1 << 22 | dnma(d, n, x(0), e), "ldp {}", at.text(d, e, n);
         store_pair() [] [t, u, n] (at: PairOffset) => at.bits() | dnma(t, n, x(0), u), "stp {}", at.text(t, u, n);
-        load_acquire() [d: INT] [n] () => 0xc8df_fc00 | dn(d, n), "ldar {}, [{}]", X.of(d), X.of(n);
+        load_acquire(size: Size) [d: INT] [n] () => 0x08df_fc00 | size.bits() | dn(d, n), "ldar{size} {}, [{}]", size.width().of(d), X.of(n);
+        store_release(size: Size) [] [t, n] () => 0x089f_fc00 | size.bits() | dn(t, n), "stlr{size} {}, [{}]", size.width().of(t), X.of(n);
+        load_exclusive(size: Size, order: Order) [d: INT] [n] ()
+            => 0x085f_7c00 | size.bits() | u32::from(order.halves()[0]) << 15 | dn(d, n),
+            "ld{}xr{size} {}, [{}]", if order.halves()[0] { "a" } else { "" }, size.width().of(d), X.of(n);
+        store_exclusive(size: Size, order: Order) [failed: EARLY_INT] [t, n] ()
+            => 0x0800_7c00 | size.bits() | u32::from(order.halves()[1]) << 15 | dnm(t, n, failed),
+            "st{}xr{size} {}, {}, [{}]", if order.halves()[1] { "l" } else { "" }, W.of(failed), size.width().of(t), X.of(n);
+        atomic_update(op: Update, size: Size, order: Order) [d: EARLY_INT] [n, m] () => Sequence(|asm| atomics::update(asm, op, size, order, [d, n, m])), "";
+        atomic_exchange(size: Size, order: Order) [d: EARLY_INT] [n, expected, new] ()
+            => Sequence(|asm| atomics::compare_and_swap(asm, size, order, [d, n, expected, new])), "";
+        barrier() [] [] () => 0xd503_3bbf, "dmb ish";
         barrier_after_loads() [] [] () => 0xd503_39bf, "dmb ishld";
 
         adrp() [d: INT] [] (at: Address) => at.with(Arm64Page, 0x9000_0000 | d.number()), "adrp {}, {}", X.of(d), at;
@@ -125,6 +142,13 @@ instructions! {
         adrp_got() [d: INT] [] (at: Whole) => at.0.with(Arm64GotPage, 0x9000_0000 | d.number()), "adrp {}, :got:{}", X.of(d), at.0;
         load_got() [d: INT] [n] (at: Whole)
             => at.0.with(Arm64GotLow12, 0xf940_0000 | dn(d, n)), "ldr {}, [{}, :got_lo12:{}]", X.of(d), X.of(n), at.0;
+        adrp_tls() [d: INT] [] (at: Whole) => at.0.with(Arm64TlsPage, 0x9000_0000 | d.number()), "adrp {}, :tlsdesc:{}", X.of(d), at.0;
+        load_tls() [d: INT] [n] (at: Whole) => at.0.with(Arm64TlsLoad, 0xf940_0000 | dn(d, n)), "ldr {}, [{}, :tlsdesc_lo12:{}]", X.of(d), X.of(n), at.0;
+        add_tls() [d: INT] [n] (at: Whole) => at.0.with(Arm64TlsAdd, 0x9100_0000 | dn(d, n)), "add {}, {}, :tlsdesc_lo12:{}", X.of(d), X.of(n), at.0;
+        /// Marks the next instruction as the call, which the linker may rewrite.
+        mark_tls_call() [] [] (at: Whole) => Relocated((), Arm64TlsCall, at.0.0, 0), ".tlsdesccall {}", at.0;
+        thread_pointer() [d: INT] [] () => 0xd53b_d040 | d.number(), "mrs {}, tpidr_el0", X.of(d);
+        hint(which: Hint) [] [] () => 0xd503_201f | which.bits() << 5, "hint #{which}";
         call_symbol() [] [] (at: Whole) => at.0.with(Arm64Call, 0x9400_0000), "bl {}", at.0;
         jump_symbol() [] [] (at: Whole) => at.0.with(Arm64Jump, 0x1400_0000), "b {}", at.0;
         blr() [] [n] () => 0xd63f_0000 | n.number() << 5, "blr {}", X.of(n);

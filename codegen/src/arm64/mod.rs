@@ -1,5 +1,7 @@
 //! The arm64 target.
 
+mod arguments;
+mod atomics;
 mod frame;
 #[macro_use]
 mod encode;
@@ -10,6 +12,6 @@ mod sequences;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use registers::DESCRIPTION;
+pub(crate) use registers::{APPLE, STANDARD};
 
 pub(crate) struct Arm64;

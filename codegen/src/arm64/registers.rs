@@ -39,7 +39,23 @@ const fn first<const N: usize>(class: Class) -> [PReg; N] {
 const EIGHT: [&[PReg]; 2] = [&first::<8>(Class::Int), &first::<8>(Class::Float)];
 const SIXTEEN: [&[PReg]; 2] = [&first::<16>(Class::Int), &first::<16>(Class::Float)];
 
-pub static DESCRIPTION: Description = Description {
+pub static STANDARD: Description = COMMON;
+
+pub static APPLE: Description = Description {
+    name: "Apple's arm64",
+    managed: ConventionRegisters {
+        arguments: [EIGHT[0], SIXTEEN[1]],
+        results: [EIGHT[0], SIXTEEN[1]],
+        ..COMMON.managed
+    },
+    c_rules: super::arguments::APPLE,
+    has_thread_local_getters: true,
+    can_protect_branches: false,
+    ..COMMON
+};
+
+/// x18 belongs to the platform, and is never touched.
+const COMMON: Description = Description {
     name: "arm64",
     c: ConventionRegisters {
         allocatable: RegSet::of_ranges(&[(x(0), x(15)), (x(19), x(28)), (v(0), v(30))]),
@@ -53,7 +69,12 @@ pub static DESCRIPTION: Description = Description {
         arguments: SIXTEEN,
         results: SIXTEEN,
     },
+    c_rules: super::arguments::STANDARD,
     stack_pointer: SP,
+    frame_base: x(28),
+    has_thread_local_getters: false,
+    thread_local_clobbers: RegSet::of_ranges(&[(x(0), x(1)), (x(9), x(9)), (x(15), x(15))]),
+    can_protect_branches: true,
     state: STATE,
     zero: ZR,
     scratch: SCRATCH,

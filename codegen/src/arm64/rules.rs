@@ -1,13 +1,13 @@
 //! The Rust side of `terms.isle`.
 
-use mach::{Definition, Op, Symbol, Type};
+use mach::{Definition, Op, Ordering, Symbol, Type};
 
 use super::Arm64;
 use super::encode::*;
 use super::fields::*;
 use crate::code::{Constant, VReg};
 use crate::emit::Label;
-use crate::select::{FLOAT, INT, Selector, TIED_INT};
+use crate::select::{EARLY_INT, FLOAT, INT, Selector, TIED_INT};
 use crate::ssa::Value;
 use crate::target::{Access, Rules};
 
@@ -49,6 +49,14 @@ impl Rules for Arm64 {
 
     fn lower_store_pair(selector: &mut Selector<Self>, at: Access, [low, high]: [Value; 2]) -> Option<()> {
         matcher::constructor_lower_store_pair(selector, &at.chunk, at.base, at.offset.into(), low, high)
+    }
+
+    fn lower_atomic(selector: &mut Selector<Self>, at: Access, ordering: Ordering, [x, y]: [Value; 2]) -> Option<VReg> {
+        matcher::constructor_lower_atomic(selector, &at.op, &at.chunk, &ordering, at.base, at.offset.into(), x, y)
+    }
+
+    fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()> {
+        matcher::constructor_lower_fence(selector, &op)
     }
 
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Test, Option<VReg>)> {
@@ -107,6 +115,15 @@ impl matcher::Context for Selector<'_, Arm64> {
 
     fn field(&mut self, ty: Type, low: i64, length: i64) -> Option<Field> {
         Field::new(Width::of_type(ty), low, length)
+    }
+
+    fn plus(&mut self, a: i64, b: i64) -> i64 {
+        a.wrapping_add(b)
+    }
+
+    fn overflow_test(&mut self, op: &Op) -> Option<()> {
+        matches!(op, Op::AddOverflows | Op::UaddOverflows | Op::SubOverflows | Op::MulOverflows | Op::UmulOverflows)
+            .then_some(())
     }
 
     fn minus(&mut self, a: i64, b: i64) -> i64 {

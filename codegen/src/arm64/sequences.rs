@@ -46,42 +46,34 @@ pub fn add_constant(asm: &mut Assembler, to: PReg, from: PReg, number: i64, spar
     }
 }
 
-fn word_of(reg: PReg) -> Transfer {
-    if reg.class() == Class::Float { Float64 } else { Double }
-}
-
-fn pair_at(reg: PReg, offset: u32) -> Option<PairOffset> {
-    PairOffset::new(word_of(reg), offset.into())
-}
-
-fn reload(asm: &mut Assembler, to: &[PReg], Memory { base, offset }: Memory) {
-    if let (&[low, high], Some(at)) = (to, pair_at(to[0], offset)) {
-        return load_pair(asm, low, high, base, at);
-    }
-    for (&reg, offset) in to.iter().zip((i64::from(offset)..).step_by(8)) {
-        match Offset::new(word_of(reg), offset) {
-            Some(at) => load(asm, reg, base, at),
-            None => {
-                integer(asm, SCRATCH2, offset);
-                load_indexed(asm, reg, base, SCRATCH2, Index::whole(word_of(reg)));
-            }
+/// A load or a store at any offset.
+fn transfer(asm: &mut Assembler, is_store: bool, what: Transfer, reg: PReg, base: PReg, offset: i64) {
+    match Offset::new(what, offset) {
+        Some(at) => [load, store][usize::from(is_store)](asm, reg, base, at),
+        None => {
+            integer(asm, SCRATCH2, offset);
+            [load_indexed, store_indexed][usize::from(is_store)](asm, reg, base, SCRATCH2, Index::whole(what));
         }
     }
 }
 
-pub fn spill(asm: &mut Assembler, Memory { base, offset }: Memory, from: &[PReg]) {
-    if let (&[low, high], Some(at)) = (from, pair_at(from[0], offset)) {
-        return store_pair(asm, low, high, base, at);
+fn transfer_words(asm: &mut Assembler, is_store: bool, regs: &[PReg], Memory { base, offset }: Memory) {
+    let what = if regs[0].class() == Class::Float { Float64 } else { Double };
+    match (regs, PairOffset::new(what, offset.into())) {
+        (&[low, high], Some(at)) => [load_pair, store_pair][usize::from(is_store)](asm, low, high, base, at),
+        _ => regs
+            .iter()
+            .zip((i64::from(offset)..).step_by(8))
+            .for_each(|(&reg, offset)| transfer(asm, is_store, what, reg, base, offset)),
     }
-    for (&reg, offset) in from.iter().zip((i64::from(offset)..).step_by(8)) {
-        match Offset::new(word_of(reg), offset) {
-            Some(at) => store(asm, reg, base, at),
-            None => {
-                integer(asm, SCRATCH2, offset);
-                store_indexed(asm, reg, base, SCRATCH2, Index::whole(word_of(reg)));
-            }
-        }
-    }
+}
+
+fn reload(asm: &mut Assembler, to: &[PReg], from: Memory) {
+    transfer_words(asm, false, to, from);
+}
+
+pub fn spill(asm: &mut Assembler, to: Memory, from: &[PReg]) {
+    transfer_words(asm, true, from, to);
 }
 
 fn load_state(asm: &mut Assembler, to: PReg, key: RuntimeNumber) {
@@ -155,6 +147,7 @@ impl Target for Arm64 {
         match constant {
             Constant::Bits(ty, bits) if to.class() == Class::Float => float(asm, to, Precision::of_type(ty), bits),
             Constant::Bits(ty, bits) => integer(asm, to, Width::of_type(ty).truncate(bits) as i64),
+            Constant::Local(_) | Constant::Incoming(_) => unreachable!("the frame is the emitter's"),
             Constant::Page(symbol, offset) => adrp(asm, to, Address(symbol, offset)),
             Constant::Address(symbol, offset) if asm.module.binds_locally(symbol) => {
                 adrp(asm, to, Address(symbol, offset));
@@ -173,6 +166,40 @@ impl Target for Arm64 {
 
     fn spill(asm: &mut Assembler, to: Memory, from: &[PReg]) {
         spill(asm, to, from);
+    }
+
+    fn store_part(asm: &mut Assembler, Memory { base, offset }: Memory, from: PReg, bytes: u8) {
+        let what = if from.class() == Class::Float { Float32 } else { [Byte, Half, Word][bytes.ilog2() as usize] };
+        transfer(asm, true, what, from, base, offset.into());
+    }
+
+    fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64) {
+        add_constant(asm, to, base, offset, SCRATCH2);
+    }
+
+    /// Linkers rewrite these sequences, and expect just these registers.
+    fn thread_local(asm: &mut Assembler, symbol: Symbol) {
+        let (descriptor, function, symbol) = (x(0), x(1), symbol.into());
+        adrp_tls(asm, descriptor, symbol);
+        if asm.target.has_thread_local_getters {
+            load_tls(asm, descriptor, descriptor, symbol);
+            reload(asm, &[function], Memory { base: descriptor, offset: 0 });
+            return blr(asm, function);
+        }
+        load_tls(asm, function, descriptor, symbol);
+        add_tls(asm, descriptor, descriptor, symbol);
+        mark_tls_call(asm, symbol);
+        blr(asm, function);
+        thread_pointer(asm, SCRATCH);
+        alu(asm, Add, x(0), SCRATCH, x(0), Shift::none(X));
+    }
+
+    fn grow_frame(asm: &mut Assembler, bytes: PReg) {
+        frame::grow(asm, bytes);
+    }
+
+    fn landing(asm: &mut Assembler, is_call: bool) {
+        hint(asm, if is_call { CallTarget } else { JumpTarget });
     }
 
     fn copy_word(asm: &mut Assembler, to: Memory, from: Memory) {
@@ -258,7 +285,15 @@ impl Target for Arm64 {
     }
 
     fn return_address(asm: &mut Assembler, to: PReg, frame: &Frame) {
-        reload(asm, &[to], Memory { base: SP, offset: frame.size - 8 });
+        reload(
+            asm,
+            &[if asm.protects_branches { LR } else { to }],
+            Memory { base: frame.base, offset: frame.size - 8 },
+        );
+        if asm.protects_branches {
+            hint(asm, StripReturn);
+            mov(asm, X, to, LR);
+        }
     }
 
     fn ret(asm: &mut Assembler) {
@@ -273,7 +308,7 @@ impl Target for Arm64 {
         match call.route {
             Route::Plain => direct_or_not(asm),
             Route::SwitchingStacks => {
-                let kept = DESCRIPTION.saved_stack_pointer;
+                let kept = asm.target.saved_stack_pointer;
                 arith_imm(asm, Plus, X, kept, SP, Imm12::ZERO);
                 frame::set_cfa(asm, kept, frame.size);
                 load_state(asm, SCRATCH, RuntimeNumber::CStack);
@@ -297,6 +332,11 @@ impl Target for Arm64 {
     fn tail_call(asm: &mut Assembler, call: Call, callee: PReg) {
         match call.symbol {
             Some(symbol) => jump_symbol(asm, symbol.into()),
+            // Only a jump through x16 or x17 may land on the start of a function.
+            None if asm.protects_branches => {
+                mov(asm, X, SCRATCH, callee);
+                br(asm, SCRATCH);
+            }
             None => br(asm, callee),
         }
     }
@@ -355,9 +395,12 @@ impl Target for Arm64 {
         reload(asm, &[TRAP], Memory { base: SP, offset: trap });
     }
 
-    fn land(asm: &mut Assembler, trap: u32, frame: &Frame) {
+    fn describe_landing(asm: &mut Assembler, trap: u32, frame: &Frame) {
         frame::describe(asm, Some(frame));
         frame::set_cfa(asm, SP, frame.size - trap - 16);
+    }
+
+    fn land(asm: &mut Assembler, trap: u32, frame: &Frame) {
         frame::move_stack_pointer(asm, -i64::from(trap + 16));
         frame::set_cfa(asm, SP, frame.size);
     }

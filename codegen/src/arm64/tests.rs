@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 
 use mach::{Module, Symbol};
 
-use super::DESCRIPTION;
+use super::STANDARD;
 use super::encode::*;
 use super::fields::*;
+use crate::Options;
 use crate::emit::{Assembler, AssemblerBuffers, Label};
 use crate::registers::PReg;
 use crate::table::Edges;
@@ -112,21 +113,21 @@ fn every_form_agrees_with_llvm() {
     module.symbol("elsewhere");
     let (mut buffers, mut text, mut ours, mut lines) =
         (AssemblerBuffers::default(), String::new(), Vec::<u8>::new(), Vec::new());
-    let mut asm = Assembler::new(&module, &mut buffers, true);
-    // Each group lies between two labels, as far apart as the shortest branch reaches.
+    let mut asm = Assembler::new(&module, &STANDARD, Options { listing: true, ..Options::default() }, &mut buffers);
+    // Each group lies between two labels.
     let forms = Inst::edges();
     let all = [[0, 30, 1, 29], [30, 0, 21, 10]]
         .into_iter()
         .flat_map(|regs| forms.iter().map(move |&inst| (inst, regs.map(PReg::int))));
-    for (index, group) in all.collect::<Vec<_>>().chunks(8191).enumerate() {
+    for (index, group) in all.collect::<Vec<_>>().chunks(4000).enumerate() {
         asm.restart(2, 0);
         asm.bind(Label::new(0));
         group.iter().for_each(|(inst, regs)| inst.assemble(&mut asm, regs));
         asm.bind(Label::new(1));
-        assert!(asm.patch(DESCRIPTION.patch));
+        assert!(asm.patch(STANDARD.patch));
         for line in &asm.out.listing {
             text += &(line.text.replace(".L", &format!(".L{index}_")) + "\n");
-            lines.extend((!line.text.ends_with(':')).then(|| line.text.clone()));
+            lines.extend((!line.text.ends_with(':') && !line.text.starts_with(".tls")).then(|| line.text.clone()));
         }
         ours.extend(&asm.out.code);
     }

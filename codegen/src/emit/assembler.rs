@@ -7,6 +7,9 @@ use mach::collections::Span;
 use mach::compiled::{CompiledFunction, Listed, Relocation, RelocationKind, UnwindStep};
 use mach::{Module, Symbol};
 
+use crate::Options;
+use crate::target::Description;
+
 mach::index_type! {
     /// A place in the function's code.
     Label
@@ -30,6 +33,20 @@ impl Encoding for u32 {
     }
 }
 
+/// No bytes: a directive.
+impl Encoding for () {
+    fn put(self, _: &mut Assembler) {}
+}
+
+/// A form that stands for several others.
+pub struct Sequence<F: FnOnce(&mut Assembler)>(pub F);
+
+impl<F: FnOnce(&mut Assembler)> Encoding for Sequence<F> {
+    fn put(self, asm: &mut Assembler) {
+        self.0(asm);
+    }
+}
+
 /// Stands for the symbol in the text of a relocated instruction.
 pub const SYMBOL: &str = "<symbol>";
 
@@ -40,6 +57,7 @@ impl<E: Encoding> Encoding for Relocated<E> {
     fn put(self, asm: &mut Assembler) {
         let Self(bytes, kind, symbol, addend) = self;
         if let Some(line) = asm.out.listing.last_mut() {
+            line.symbol_at = line.text.find([':', '<']);
             line.text = line.text.replace(SYMBOL, &assembly_name(asm.module.symbol_name(symbol)));
         }
         asm.out.relocations.push(Relocation { offset: asm.offset(), kind, symbol, addend });
@@ -82,6 +100,7 @@ struct Site {
 struct Unwinding {
     cfa: (u16, u32),
     saved: Vec<(u16, u32)>,
+    is_signed: bool,
 }
 
 #[derive(Default)]
@@ -98,6 +117,8 @@ pub struct AssemblerBuffers {
 
 pub struct Assembler<'a> {
     pub module: &'a Module,
+    pub(crate) target: &'static Description,
+    pub protects_branches: bool,
     pub out: CompiledFunction,
     buffers: &'a mut AssemblerBuffers,
     is_listing: bool,
@@ -107,10 +128,16 @@ pub struct Assembler<'a> {
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(module: &'a Module, buffers: &'a mut AssemblerBuffers, is_listing: bool) -> Self {
+    pub(crate) fn new(
+        module: &'a Module,
+        target: &'static Description,
+        options: Options,
+        buffers: &'a mut AssemblerBuffers,
+    ) -> Self {
         buffers.far.clear();
         let out = CompiledFunction::default();
-        Self { module, out, buffers, is_listing, origin: None, reason: "" }
+        let Options { protects_branches, listing: is_listing, .. } = options;
+        Self { module, target, protects_branches, out, buffers, is_listing, origin: None, reason: "" }
     }
 
     /// Starts a round, with so many labels.
@@ -121,6 +148,7 @@ impl<'a> Assembler<'a> {
         self.buffers.sites.clear();
         self.buffers.unwinding.cfa = (u16::MAX, 0);
         self.buffers.unwinding.saved.clear();
+        self.buffers.unwinding.is_signed = false;
     }
 
     #[inline]
@@ -134,7 +162,13 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn list(&mut self, text: String) {
-        self.out.listing.push(Listed { offset: self.offset(), text, origin: self.origin, reason: self.reason });
+        self.out.listing.push(Listed {
+            offset: self.offset(),
+            text,
+            symbol_at: None,
+            origin: self.origin,
+            reason: self.reason,
+        });
     }
 
     /// Notes that what `put` adds is not instructions.
@@ -229,6 +263,12 @@ impl<'a> Assembler<'a> {
     pub fn set_cfa(&mut self, register: u16, offset: u32) {
         if std::mem::replace(&mut self.buffers.unwinding.cfa, (register, offset)) != (register, offset) {
             self.out.unwind.push((self.offset(), UnwindStep::Cfa { register, offset }));
+        }
+    }
+
+    pub fn set_signed(&mut self, is_signed: bool) {
+        if std::mem::replace(&mut self.buffers.unwinding.is_signed, is_signed) != is_signed {
+            self.out.unwind.push((self.offset(), UnwindStep::ToggleSigned));
         }
     }
 

@@ -1,18 +1,16 @@
 //! The layout of a frame, and which blocks run within it.
 //!
-//! Upwards from the stack pointer: outgoing arguments, traps (innermost first), cells, slots, and what the target
-//! saves. The stack pointer does not move within the frame.
+//! Upwards from the stack pointer: outgoing arguments, traps (innermost first), the function's own slots, cells, the
+//! allocator's slots, and what the target saves. Only `alloca` moves the stack pointer within the frame.
 
 use mach::RuntimeNumber;
 use mach::collections::refill;
 
 use crate::allocate::{Allocation, Location, Move};
-use crate::code::{Area, BlockId, Code, Opcode};
+use crate::code::{Area, BlockId, Code, Constant, Opcode, TRAP_BYTES, VReg};
 use crate::pipeline::Input;
-use crate::registers::RegSet;
+use crate::registers::{PReg, RegSet};
 use crate::target::Target;
-
-const TRAP_BYTES: u32 = 16;
 
 /// With more places than this that would set up the frame, the entry does it.
 const MAX_PROLOGUES: usize = 3;
@@ -26,6 +24,9 @@ pub struct Frame {
     pub size: u32,
     /// Whether the runtime's check comes before it. If not, a large frame is probed.
     pub is_checked: bool,
+    /// The register that it is addressed from, which holds the stack pointer as the prologue left it.
+    pub base: PReg,
+    traps_end: u32,
     cells: u32,
     slots: u32,
 }
@@ -37,7 +38,7 @@ impl Frame {
 
     /// The trap of a region that is so deep.
     pub(super) fn trap(&self, depth: u32) -> u32 {
-        self.cells - TRAP_BYTES * depth
+        self.traps_end - TRAP_BYTES * depth
     }
 
     pub(super) fn cell(&self, cell: u32) -> u32 {
@@ -59,7 +60,11 @@ pub(super) struct Framing {
 
 impl Framing {
     pub fn plan<T: Target>(&mut self, input: Input, code: &Code, allocation: &Allocation) {
-        let mut frame = Frame::empty(input.managed);
+        let mut frame = Frame {
+            base: code.frame_base,
+            saved: code.callee_saved & code.frame_base.into(),
+            ..Frame::empty(input.managed)
+        };
         refill(&mut self.is_framed, code.blocks.len(), false);
         for block in code.block_ids() {
             let (touches_frame, written) = needs(code, allocation, block);
@@ -68,8 +73,7 @@ impl Framing {
                 self.stack.push(block);
             }
         }
-        frame.cells =
-            code.outgoing_bytes + TRAP_BYTES * code.regions.iter().map(|region| region.depth).max().unwrap_or(0);
+        (frame.traps_end, frame.cells) = (code.traps_end, code.locals_end);
         frame.slots = frame.cell(code.cell_count);
         frame.size = T::frame_size(&frame, frame.slot(allocation.slot_count));
         let number = |key| input.module.runtime().number(key);
@@ -108,8 +112,10 @@ impl Framing {
 fn needs(code: &Code, allocation: &Allocation, block: BlockId) -> (bool, RegSet) {
     let (mut touches_frame, mut written) = (false, RegSet::EMPTY);
     let instrs = code.blocks[block].instrs.range();
-    for &Move { to, from, .. } in allocation.moves_in(instrs.clone()).iter().chain(allocation.edge_moves(block)) {
+    for &Move { to, from, vreg } in allocation.moves_in(instrs.clone()).iter().chain(allocation.edge_moves(block)) {
         touches_frame |= matches!(to, Location::Slot(_)) || matches!(from, Location::Slot(_));
+        touches_frame |=
+            from == Location::Constant && matches!(code.constant(vreg), Constant::Local(_) | Constant::Incoming(_));
         if let Location::Reg(reg) = to {
             written |= reg;
         }
@@ -119,9 +125,14 @@ fn needs(code: &Code, allocation: &Allocation, block: BlockId) -> (bool, RegSet)
             Opcode::Call(_)
             | Opcode::Try(_)
             | Opcode::ReturnAddr
-            | Opcode::Store(Area::Outgoing(_) | Area::Cell(_)) => true,
+            | Opcode::Store(Area::Outgoing(_) | Area::Cell(_), _)
+            | Opcode::ThreadLocal(_)
+            | Opcode::Stack(_) => true,
             Opcode::Alloc(_) => code.allocates_by_call,
-            _ => false,
+            _ => {
+                code.locals_end > code.traps_end
+                    && code.operands(instr.inputs()).iter().any(|input| input.vreg == VReg::FRAME)
+            }
         };
         if !code.callee_saved.is_empty() {
             code.operands(instr.results()).iter().for_each(|result| written |= result.reg);

@@ -13,6 +13,8 @@ pub(super) struct Layout {
     pub destinations: Vec<BlockId>,
     /// Whether an empty block that comes later leads back to it. It stays, so that an empty loop does.
     is_pinned: Vec<bool>,
+    /// Whether a jump table or a raise may go to each block.
+    pub is_landing: Vec<bool>,
 }
 
 impl Layout {
@@ -32,6 +34,15 @@ impl Layout {
                 self.is_pinned[target] |= target <= block;
                 self.destinations[block] = self.destinations[target];
             }
+        }
+        refill(&mut self.is_landing, code.blocks.len(), false);
+        for block in code.block_ids() {
+            let indirect = match code.terminator(block).opcode {
+                Opcode::Switch(_) => &code.successors[block.index()],
+                Opcode::Try(_) => &code.successors[block.index()][1..],
+                _ => &[],
+            };
+            indirect.iter().for_each(|&target| self.is_landing[self.destinations[target]] = true);
         }
         self.order.clear();
         for cold in [false, true] {

@@ -58,11 +58,10 @@ impl<T: Target> Emitter<'_, T> {
                 Location::Slot(slot) => Place::Stack(self.frame.slot(slot)),
                 Location::Constant => unreachable!("a constant is no root"),
             }));
-            let mut region = code.blocks[block].region;
-            while region != Region::OUTSIDE && code.cell_count > 0 {
+            let outer = |&region: &Region| (region != Region::OUTSIDE).then(|| code.regions[region].parent);
+            for region in std::iter::successors((code.cell_count > 0).then_some(code.blocks[block].region), outer) {
                 out.roots
                     .extend(code.root_cells[region.index()].iter().map(|&cell| Place::Stack(self.frame.cell(cell))));
-                region = code.regions[region].parent;
             }
         }
         let blocks = if let Opcode::Alloc(blocks) = code.instrs[at].opcode { blocks } else { Span::default() };

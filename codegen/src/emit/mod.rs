@@ -10,7 +10,7 @@ mod managed;
 mod moves;
 mod switch;
 
-pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Relocated, SYMBOL};
+pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Relocated, SYMBOL, Sequence};
 pub use frame::Frame;
 use hashbrown::HashMap;
 use mach::collections::Span;
@@ -74,17 +74,20 @@ impl EmitBuffers {
         }
         self.layout.plan(code, allocation, &self.framing);
         let Self { assembler, framing, layout, scratch } = self;
-        let (asm, frame) = (Assembler::new(input.module, assembler, input.options.listing), framing.frame);
-        let homes = input.options.debug.then(|| homes::Homes {
+        let (asm, frame) = (Assembler::new(input.module, input.target, input.options, assembler), framing.frame);
+        let mut emitter = Emitter {
             input,
+            selection,
             code,
             allocation,
             frame,
-            open: Vec::new(),
-            closed: Vec::new(),
-        });
-        let mut emitter =
-            Emitter { input, selection, code, allocation, frame, framing, layout, scratch, asm, homes, next: None };
+            framing,
+            layout,
+            scratch,
+            asm,
+            homes: None,
+            next: None,
+        };
         if !emitter.round() {
             emitter.asm.relax();
             if !emitter.round() {
@@ -92,8 +95,7 @@ impl EmitBuffers {
             }
         }
         emitter.asm.prune_listing();
-        let homes = emitter.homes.map(|homes| homes.closed).unwrap_or_default();
-        Ok(CompiledFunction { symbol: input.function.symbol, homes, ..emitter.asm.out })
+        Ok(CompiledFunction { symbol: input.function.symbol, ..emitter.asm.out })
     }
 }
 
@@ -120,13 +122,19 @@ impl<T: Target> Emitter<'_, T> {
         if !self.scratch.bound_errors.is_empty() {
             self.scratch.bound_errors = HashMap::new();
         }
-        self.homes.iter_mut().for_each(|homes| homes.closed.clear());
+        self.homes = (!self.code.holdings.is_empty())
+            .then(|| homes::Homes::new(self.input, self.code, self.allocation, self.frame));
         for (index, &block) in self.layout.order.iter().enumerate() {
             self.next = self.layout.order.get(index + 1).map(|&next| self.label(next));
             self.asm.bind(self.label(block));
             self.block(block);
         }
-        self.homes.iter_mut().for_each(|homes| homes.leave(self.asm.offset()));
+        let (end, out) = (self.asm.offset(), &mut self.asm.out);
+        out.prologue_end = out.origins.iter().find(|(_, origin)| origin.is_some()).map_or(0, |&(offset, _)| offset);
+        if let Some(mut homes) = self.homes.take() {
+            homes.leave(end);
+            out.homes = homes.finish(Span { start: out.prologue_end, end });
+        }
         self.slow_paths();
         self.set_origin(u32::MAX);
         self.asm.reason = "constant";
@@ -157,8 +165,18 @@ impl<T: Target> Emitter<'_, T> {
     fn block(&mut self, block: BlockId) {
         let has_prologue = self.framing.has_prologue(self.code, block);
         self.homes.iter_mut().for_each(|homes| homes.enter(block, self.asm.offset()));
-        if !self.code.is_handler(block) {
-            T::describe_frame(&mut self.asm, (self.framing.is_framed[block] && !has_prologue).then_some(&self.frame));
+        match self.code.instrs[self.code.blocks[block].instrs.start as usize].opcode {
+            Opcode::Land(region) => {
+                T::describe_landing(&mut self.asm, self.frame.trap(self.code.regions[region].depth), &self.frame)
+            }
+            _ => T::describe_frame(
+                &mut self.asm,
+                (self.framing.is_framed[block] && !has_prologue).then_some(&self.frame),
+            ),
+        }
+        if block.index() == 0 || self.layout.is_landing[block] {
+            self.set_origin(self.code.instrs[self.code.blocks[block].instrs.start as usize].origin);
+            self.landing(block.index() == 0);
         }
         let mut instrs = self.code.blocks[block].instrs.range();
         if block.index() == 0 {
@@ -187,20 +205,41 @@ impl<T: Target> Emitter<'_, T> {
 
     fn memory(&self, block: BlockId, area: Area) -> Memory {
         let target = self.input.target;
-        let offset = match area {
-            Area::State(offset) => return Memory { base: target.state, offset },
-            Area::Incoming(offset) if self.framing.is_framed[block] => self.frame.size + offset,
-            Area::Incoming(offset) => target.pushed_by_call + offset,
-            Area::Outgoing(offset) => offset,
-            Area::Cell(cell) => self.frame.cell(cell),
+        let (base, offset) = match area {
+            Area::State(offset) => (target.state, offset),
+            Area::Incoming(offset) if self.framing.is_framed[block] => (self.frame.base, self.frame.size + offset),
+            Area::Incoming(offset) => (target.stack_pointer, target.pushed_by_call + offset),
+            Area::Outgoing(offset) => (target.stack_pointer, offset),
+            Area::Cell(cell) => (self.frame.base, self.frame.cell(cell)),
         };
-        Memory { base: target.stack_pointer, offset }
+        Memory { base, offset }
+    }
+
+    /// What `alloca` gives lies above the room for outgoing arguments, which moves down with the stack pointer.
+    fn stack(&mut self, op: Op, first: PReg, second: PReg) {
+        let (asm, stack_pointer) = (&mut self.asm, self.input.target.stack_pointer);
+        match op {
+            Op::Alloca => {
+                T::grow_frame(asm, second);
+                T::address(asm, first, stack_pointer, self.code.outgoing_bytes.into());
+            }
+            Op::StackSave => T::address(asm, first, stack_pointer, 0),
+            _ => T::address(asm, stack_pointer, first, 0),
+        }
+    }
+
+    fn landing(&mut self, is_call: bool) {
+        if self.input.options.protects_branches {
+            self.asm.reason = "landing";
+            T::landing(&mut self.asm, is_call);
+        }
     }
 
     #[inline]
     fn instruction(&mut self, block: BlockId, at: usize) {
         let instr = &self.code.instrs[at];
         self.set_origin(instr.origin);
+        self.homes.iter_mut().for_each(|homes| homes.reach(block, self.asm.origin, self.asm.offset()));
         self.tracked_moves(self.allocation.moves_before(at));
         let mut regs = [PReg::NONE; 5];
         regs.iter_mut().zip(self.code.operands(instr.operands)).for_each(|(reg, operand)| *reg = operand.reg);
@@ -218,10 +257,16 @@ impl<T: Target> Emitter<'_, T> {
                 let from = self.memory(block, area);
                 T::reload(&mut self.asm, &[first], from)
             }
-            Opcode::Store(area) => {
+            Opcode::Store(area, bytes) => {
                 let to = self.memory(block, area);
-                T::spill(&mut self.asm, to, &[first])
+                if bytes == 8 {
+                    T::spill(&mut self.asm, to, &[first])
+                } else {
+                    T::store_part(&mut self.asm, to, first, bytes)
+                }
             }
+            Opcode::ThreadLocal(symbol) => T::thread_local(asm, symbol),
+            Opcode::Stack(op) => self.stack(op, first, second),
             Opcode::ReturnAddr => T::return_address(asm, first, &self.frame),
             Opcode::Call(call) => {
                 T::call(
@@ -232,6 +277,9 @@ impl<T: Target> Emitter<'_, T> {
                 );
                 if instr.is_safepoint {
                     self.safepoint(block, at, SafepointKind::Call, self.frame.size);
+                }
+                if call.returns_twice {
+                    self.landing(false);
                 }
             }
             Opcode::Alloc(blocks) => self.allocate(block, at, blocks, first),
@@ -329,7 +377,7 @@ impl<T: Target> Emitter<'_, T> {
         let (function, mut default) = (self.input.function, None);
         self.scratch.runs.clear();
         for &case in &self.code.successors[block.index()] {
-            let (marker, label) = (&function.body[self.code.blocks[case].case as usize], self.label(case));
+            let (marker, label) = (&function.body[self.code.blocks[case].start as usize], self.label(case));
             default = (marker.op == Op::Default).then_some(label);
             for arg in function.args(marker) {
                 let &Arg::Const(_, value) = arg else { unreachable!("a case holds literals") };

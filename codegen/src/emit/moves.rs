@@ -2,6 +2,7 @@
 
 use super::{Emitter, Memory};
 use crate::allocate::{Location, Move};
+use crate::code::Constant;
 use crate::registers::PReg;
 use crate::target::Target;
 
@@ -16,7 +17,7 @@ fn transfer(one: &Move) -> Option<(bool, u32, PReg)> {
 
 impl<T: Target> Emitter<'_, T> {
     fn slot(&self, slot: u32) -> Memory {
-        Memory { base: self.input.target.stack_pointer, offset: self.frame.slot(slot) }
+        Memory { base: self.frame.base, offset: self.frame.slot(slot) }
     }
 
     pub(super) fn moves(&mut self, moves: &[Move]) {
@@ -27,10 +28,10 @@ impl<T: Target> Emitter<'_, T> {
             self.asm.reason = if from == Location::Constant { "constant" } else { "move" };
             match (to, from) {
                 (Location::Reg(to), Location::Reg(from)) => T::copy(&mut self.asm, to, from),
-                (Location::Reg(to), Location::Constant) => T::constant(&mut self.asm, to, self.code.constant(vreg)),
+                (Location::Reg(to), Location::Constant) => self.constant(to, self.code.constant(vreg)),
                 (Location::Slot(to), Location::Constant) => {
                     let to = self.slot(to);
-                    T::constant(&mut self.asm, scratch, self.code.constant(vreg));
+                    self.constant(scratch, self.code.constant(vreg));
                     T::spill(&mut self.asm, to, &[scratch]);
                 }
                 (Location::Slot(to), Location::Slot(from)) => {
@@ -39,6 +40,16 @@ impl<T: Target> Emitter<'_, T> {
                 }
                 _ => self.transfers(run),
             }
+        }
+    }
+
+    fn constant(&mut self, to: PReg, constant: Constant) {
+        match constant {
+            Constant::Local(offset) => T::address(&mut self.asm, to, self.frame.base, offset.into()),
+            Constant::Incoming(offset) => {
+                T::address(&mut self.asm, to, self.frame.base, (self.frame.size + offset).into())
+            }
+            _ => T::constant(&mut self.asm, to, constant),
         }
     }
 

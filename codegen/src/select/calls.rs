@@ -1,100 +1,73 @@
-//! Parameters, calls and returns, for any target's conventions.
+//! Parameters, calls and returns, whose values the SSA form has given their places.
 
 use mach::collections::Span;
-use mach::{Convention, Detail, Op, RuntimeNumber, Signature};
+use mach::{Convention, Symbol};
 
 use super::Selector;
 use crate::abi::Passing;
 use crate::code::{Area, Call, Opcode, Operand, Route};
-use crate::pipeline::Input;
-use crate::registers::RegSet;
-use crate::ssa::{Kind, Value};
+use crate::ssa::{Callee, Kind, Value};
 use crate::target::Rules;
 
-impl Input<'_> {
-    fn switches_stacks(&self) -> bool {
-        self.managed && self.module.runtime().number(RuntimeNumber::CStack).is_some()
-    }
-
-    /// The registers that this function can keep across a call that goes straight to C code.
-    pub(super) fn preserved_by_c(&self) -> RegSet {
-        let preserved = self.target.c.preserved & self.registers(self.signature().convention).allocatable;
-        if self.switches_stacks() { preserved - self.target.saved_stack_pointer } else { preserved }
-    }
-}
-
-impl<'a, T: Rules> Selector<'a, T> {
-    pub(super) fn parameters(&mut self) {
-        let params = (1..=self.input.function.param_count).map(Value::new);
-        let graph = self.graph;
-        let places = |input: Input| {
-            let mut places = input.argument_places(input.signature().convention);
-            params.clone().map(move |param| (param, places.next(graph.nodes[param].ty)))
-        };
+impl<T: Rules> Selector<'_, T> {
+    /// Pushes the operands that define those of `values` that come in registers, and returns how many.
+    fn receive(&mut self, values: impl Iterator<Item = Value>) -> usize {
         let start = self.out.code.operands.len();
-        for (param, place) in places(self.input) {
-            if let (Passing::Register(reg), true) = (place, self.is_wanted(param)) {
-                let operand = Operand::fixed(self.vreg(param), reg);
+        for value in values {
+            if let (Passing::Register(reg), true) =
+                (self.graph.receipts[self.graph.nodes[value].number as usize], self.is_wanted(value))
+            {
+                let operand = Operand::fixed(self.vreg(value), reg);
                 self.out.code.operands.push(operand);
             }
         }
-        self.close(Opcode::Entry, start, self.out.code.operands.len() - start);
-        for (param, place) in places(self.input) {
-            match place {
+        self.out.code.operands.len() - start
+    }
+
+    pub(super) fn parameters(&mut self, entry: Span) {
+        let graph = self.graph;
+        let params = entry.range().map(Value::new).filter(|&value| graph.nodes[value].kind == Kind::Param);
+        let (start, count) = (self.out.code.operands.len(), self.receive(params.clone()));
+        self.close(Opcode::Entry, start, count);
+        for param in params {
+            match graph.receipts[graph.nodes[param].number as usize] {
                 Passing::State(offset) if self.is_wanted(param) => self.load(param, Area::State(offset)),
-                Passing::Stack(offset) if self.is_wanted(param) => self.load(param, Area::Incoming(offset)),
+                Passing::Stack(offset, _) if self.is_wanted(param) => self.load(param, Area::Incoming(offset)),
                 _ => {}
             }
         }
     }
 
-    /// The op and the signature of the Mach call that is being selected.
-    fn callee(&self) -> (Op, &'a Signature) {
-        let instruction = &self.input.function.body[self.origin as usize];
-        let Detail::Signature(id) = instruction.detail else { unreachable!("a call has a signature") };
-        (instruction.op, &self.input.module.signatures()[id])
-    }
-
-    /// Stores the arguments that go in memory, and leaves the others in the buffer. Returns the stack that they take.
-    fn pass(&mut self, convention: Convention, arguments: &[Value], on_stack: fn(u32) -> Area) -> u32 {
+    /// Stores the values that go in memory, and leaves the others in the buffer. Returns the stack that they take.
+    fn pass(&mut self, list: std::ops::Range<usize>, on_stack: fn(u32) -> Area) -> u32 {
         self.out.buffers.operands.clear();
-        let mut places = self.input.argument_places(convention);
-        for &argument in arguments {
-            match places.next(self.graph.nodes[argument].ty) {
+        let mut stack_end = 0;
+        for (value, passing) in list.map(|at| (self.graph.lists[at], self.graph.passings[at])) {
+            match passing {
                 Passing::Register(reg) => {
-                    let operand = Operand::fixed(self.vreg(argument), reg);
+                    let operand = Operand::fixed(self.vreg(value), reg);
                     self.out.buffers.operands.push(operand);
                 }
-                Passing::State(offset) => self.store(Area::State(offset), argument),
-                Passing::Stack(offset) => self.store(on_stack(offset), argument),
+                Passing::State(offset) => self.store(Area::State(offset), 8, value),
+                Passing::Stack(offset, bytes) => {
+                    self.store(on_stack(offset), bytes, value);
+                    stack_end = offset + u32::from(bytes);
+                }
             }
         }
-        places.stack_bytes()
+        stack_end.next_multiple_of(16)
     }
 
-    fn direct(&self, callee: Value) -> Option<mach::Symbol> {
+    fn direct(&self, callee: Value) -> Option<Symbol> {
         let node = &self.graph.nodes[callee];
         if let (Kind::Symbol(symbol), 0) = (node.kind, node.number) { Some(symbol) } else { None }
     }
 
-    /// Pushes the operands that put `values` in the registers for results.
-    fn results(&mut self, convention: Convention, values: impl Iterator<Item = Value>) {
-        let mut places = self.input.result_places(convention);
-        for value in values {
-            let Passing::Register(reg) = places.next(self.graph.nodes[value].ty) else {
-                unreachable!("the results were counted")
-            };
-            let operand = Operand::fixed(self.vreg(value), reg);
-            self.out.code.operands.push(operand);
-        }
-    }
-
-    pub(super) fn call(&mut self, call: Value, list: Span) {
-        let (input, (op, signature)) = (self.input, self.callee());
-        let (callee, arguments) = (self.graph.list(list)[0], &self.graph.list(list)[1..]);
-        let stack_bytes = self.pass(signature.convention, arguments, Area::Outgoing);
-        let calls_c = signature.convention == Convention::C;
-        let route = match input.is_wrapped(op, signature.convention, stack_bytes) {
+    pub(super) fn call(&mut self, call: Value, Callee { op, convention, returns_twice }: Callee) {
+        let (input, graph, list) = (self.input, self.graph, self.graph.nodes[call].list().range());
+        let (callee, stack_bytes) = (graph.lists[list.start], self.pass(list.start + 1..list.end, Area::Outgoing));
+        let calls_c = convention == Convention::C;
+        let route = match input.is_wrapped(op, convention, stack_bytes) {
             true => Route::Wrapped { stack_bytes },
             false if calls_c && input.switches_stacks() => Route::SwitchingStacks,
             false => Route::Plain,
@@ -105,23 +78,24 @@ impl<'a, T: Rules> Selector<'a, T> {
             (_, None) => (None, Some(self.any(callee))),
             (_, symbol) => (symbol, None),
         };
-        let start = self.out.code.operands.len();
-        let count = input.function.results(&input.function.body[self.origin as usize]).len();
-        self.results(signature.convention, (1..=count).map(|index| Value::new(call.index() + index)));
+        let results = (call.index() + 1..graph.nodes.len())
+            .map(Value::new)
+            .take_while(|&it| graph.nodes[it].kind == Kind::Result);
+        let (start, count) = (self.out.code.operands.len(), self.receive(results));
         let code = &mut self.out.code;
         code.operands.extend(through.iter().chain(&self.out.buffers.operands));
-        code.outgoing_bytes = code.outgoing_bytes.max(stack_bytes);
         code.calls_managed_code |= !calls_c;
+        code.shares_slots &= !returns_twice;
         let is_safepoint = !calls_c || matches!(route, Route::Wrapped { .. });
         let clobbers = if is_safepoint { code.allocatable } else { code.allocatable - code.preserved };
-        let instr = self.close(Opcode::Call(Call { symbol, route }), start, count);
+        let instr = self.close(Opcode::Call(Call { symbol, route, returns_twice }), start, count);
         (instr.clobbers, instr.is_safepoint) = (clobbers, is_safepoint);
     }
 
     /// Arguments on the stack overwrite this function's own, which were loaded on entry.
     pub(super) fn tail_call(&mut self, list: Span) {
-        let (callee, arguments) = (self.graph.list(list)[0], &self.graph.list(list)[1..]);
-        self.pass(self.callee().1.convention, arguments, Area::Incoming);
+        let (list, callee) = (list.range(), self.graph.list(list)[0]);
+        self.pass(list.start + 1..list.end, Area::Incoming);
         let symbol = self.direct(callee);
         let through = symbol.is_none().then(|| match self.input.managed {
             true => self.any(callee),
@@ -129,12 +103,12 @@ impl<'a, T: Rules> Selector<'a, T> {
         });
         let start = self.out.code.operands.len();
         self.out.code.operands.extend(through.iter().chain(&self.out.buffers.operands));
-        self.close(Opcode::TailCall(Call { symbol, route: Route::Plain }), start, 0);
+        self.close(Opcode::TailCall(Call { symbol, route: Route::Plain, returns_twice: false }), start, 0);
     }
 
     pub(super) fn ret(&mut self, results: Span) {
-        let (start, graph) = (self.out.code.operands.len(), self.graph);
-        self.results(self.input.signature().convention, graph.list(results).iter().copied());
-        self.close(Opcode::Return, start, 0);
+        self.pass(results.range(), Area::Outgoing);
+        let start = Span::append(&mut self.out.code.operands, self.out.buffers.operands.iter().copied()).start;
+        self.close(Opcode::Return, start as usize, 0);
     }
 }

@@ -48,6 +48,8 @@ impl<T: Rules> Dump<'_, T> {
             Constant::Bits(ty, bits) if ty.is_float() => format!("{ty}({bits:#x})"),
             Constant::Bits(_, bits) => bits.to_string(),
             Constant::Address(symbol, offset) => format!("{}{offset:+}", SymbolText(self.input.module, symbol)),
+            Constant::Local(offset) => format!("frame{offset:+}"),
+            Constant::Incoming(offset) => format!("incoming+{offset}"),
             Constant::Page(symbol, offset) => format!("page({}{offset:+})", SymbolText(self.input.module, symbol)),
         }
     }

@@ -40,6 +40,14 @@ macro_rules! selection_methods {
             self.is_single(value).then_some(value)
         }
 
+        fn in_frame(&mut self, value: Value) -> Option<i64> {
+            self.frame_offset(value)
+        }
+
+        fn frame_reg(&mut self) -> Reg {
+            VReg::FRAME
+        }
+
         fn symbol_plus(&mut self, value: Value) -> Option<(Symbol, i64)> {
             let node = &self.graph().nodes[value];
             if let $crate::ssa::Kind::Symbol(symbol) = node.kind { Some((symbol, node.number)) } else { None }
@@ -53,6 +61,7 @@ pub struct Written(pub Class, pub Constraint);
 
 pub const INT: Written = Written(Class::Int, Constraint::Any);
 pub const FLOAT: Written = Written(Class::Float, Constraint::Any);
+pub const EARLY_INT: Written = Written(Class::Int, Constraint::Early);
 /// In the register of the first input.
 pub const TIED_INT: Written = Written(Class::Int, Constraint::Tied);
 
@@ -116,7 +125,13 @@ impl<T: Rules> Selection<T> {
                 ));
             }
         }
-        structure::finish(&mut self.code, graph, &self.buffers.vregs, &self.buffers.aliases);
+        structure::finish(
+            &mut self.code,
+            graph,
+            &mut self.buffers.vregs,
+            &self.buffers.cell_slots,
+            &self.buffers.aliases,
+        );
         Ok(())
     }
 }
@@ -140,8 +155,18 @@ impl<T: Rules> Selector<'_, T> {
         self.graph
     }
 
-    pub fn epoch(&self) -> u32 {
-        self.epoch
+    /// Unoptimised code computes each Mach instruction by itself, so that a debugger finds its result.
+    #[inline]
+    pub fn definition(&self, value: Value) -> Option<(Op, [Value; 3])> {
+        self.graph
+            .definition(value, self.epoch)
+            .filter(|_| self.input.options.optimise || self.graph.nodes[value].origin == self.origin)
+    }
+
+    /// The offset from the base of the frame, of an address in it.
+    pub fn frame_offset(&self, value: Value) -> Option<i64> {
+        let node = &self.graph.nodes[value];
+        (node.kind == Kind::Local).then_some(i64::from(self.out.code.traps_end) + node.number)
     }
 
     pub fn is_single(&self, value: Value) -> bool {
@@ -164,11 +189,12 @@ impl<T: Rules> Selector<'_, T> {
     #[inline]
     pub fn vreg(&mut self, value: Value) -> VReg {
         if self.out.buffers.vregs[value] == VReg::NONE {
-            let Node { kind, ty, number, .. } = self.graph.nodes[value];
-            self.out.buffers.vregs[value] = match kind {
-                Kind::Const => self.constant_vreg(Constant::Bits(ty, number)),
-                Kind::Symbol(symbol) => self.constant_vreg(Constant::Address(symbol, number as i32)),
-                _ => self.new_vreg(VRegInfo { class: Class::of(ty), is_root: ty == Type::Val, ..VRegInfo::default() }),
+            let node @ Node { ty, .. } = &self.graph.nodes[value];
+            self.out.buffers.vregs[value] = match structure::constant(&self.out.code, node) {
+                Some(constant) => self.constant_vreg(constant),
+                None => {
+                    self.new_vreg(VRegInfo { class: Class::of(*ty), is_root: *ty == Type::Val, ..VRegInfo::default() })
+                }
             };
         }
         self.out.buffers.vregs[value]
@@ -197,6 +223,7 @@ impl<T: Rules> Selector<'_, T> {
     fn read(&self, vreg: VReg) -> Operand {
         match vreg {
             VReg::NONE => Operand { reg: self.input.target.zero, ..Operand::new(vreg, Constraint::Pinned) },
+            VReg::FRAME => Operand { reg: self.out.code.frame_base, ..Operand::new(vreg, Constraint::Pinned) },
             _ => Operand::new(vreg, Constraint::Any),
         }
     }
@@ -274,7 +301,7 @@ impl<T: Rules> Selector<'_, T> {
         if block == Block::ENTRY {
             self.origin = u32::MAX;
             self.in_reverse(|this| {
-                this.parameters();
+                this.parameters(info.nodes);
                 Some(())
             })?;
         }
@@ -291,21 +318,34 @@ impl<T: Rules> Selector<'_, T> {
     }
 
     fn node(&mut self, value: Value, node: &Node) -> Option<()> {
-        let [x, y, _] = node.args;
+        let [x, y, z] = node.args;
         let first_operand = self.out.code.operands.len();
         match node.kind {
             Kind::Load(op, chunk) | Kind::Store(op, chunk) => {
                 let access = Access { op, chunk, base: x, offset: node.number as i32 };
                 return self.access(value, node.ty, access, y);
             }
-            Kind::Call => self.call(value, node.list()),
+            Kind::Call(callee) => self.call(value, callee),
+            Kind::Atomic(op, chunk, ordering) => {
+                let result =
+                    T::lower_atomic(self, Access { op, chunk, base: x, offset: node.number as i32 }, ordering, [y, z])?;
+                if op != Op::AtomicStore {
+                    self.define(value, result, first_operand);
+                }
+            }
+            Kind::Fence(op) => T::lower_fence(self, op)?,
+            Kind::Stack(op) => {
+                let (result, input) =
+                    (op.result().map(|_| self.any(value)), op.operands().first().map(|_| self.any(x)));
+                self.push(Opcode::Stack(op), result.as_slice(), input.as_slice());
+            }
             Kind::Check => self.test(x, Opcode::Guard)?,
             Kind::Poll => self.push(Opcode::Alloc(Span::default()), &[], &[]).is_safepoint = true,
             Kind::Alloc => {
                 let result = self.any(value);
                 self.push(Opcode::Alloc(node.list()), &[result], &[]).is_safepoint = true;
             }
-            Kind::CellStore(cell) => self.store(Area::Cell(self.out.buffers.cell_slots[cell]), x),
+            Kind::CellStore(cell) | Kind::Keep(cell) => self.store(Area::Cell(self.out.buffers.cell_slots[cell]), 8, x),
             Kind::Opaque => self.copy(value, x),
             Kind::Exception(region) => {
                 let exception = self.exception(value);
@@ -325,7 +365,12 @@ impl<T: Rules> Selector<'_, T> {
                 let result = self.any(value);
                 self.push(Opcode::ReturnAddr, &[result], &[]);
             }
-            Kind::Const | Kind::Symbol(_) | Kind::Phi | Kind::Param | Kind::Result => {}
+            Kind::ThreadLocal(symbol) => {
+                let result = Operand::fixed(self.vreg(value), self.input.target.c.results[Class::Int as usize][0]);
+                self.push(Opcode::ThreadLocal(symbol), &[result], &[]).clobbers =
+                    self.input.target.thread_local_clobbers;
+            }
+            Kind::Const | Kind::Symbol(_) | Kind::Local | Kind::Incoming | Kind::Phi | Kind::Param | Kind::Result => {}
         }
         Some(())
     }
@@ -380,9 +425,9 @@ impl<T: Rules> Selector<'_, T> {
         self.push(Opcode::Load(area), &[result], &[]);
     }
 
-    fn store(&mut self, area: Area, value: Value) {
+    fn store(&mut self, area: Area, bytes: u8, value: Value) {
         let input = self.any(value);
-        self.push(Opcode::Store(area), &[], &[input]);
+        self.push(Opcode::Store(area, bytes), &[], &[input]);
     }
 
     fn test(&mut self, value: Value, opcode: fn(u32) -> Opcode) -> Option<()> {

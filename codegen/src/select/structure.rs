@@ -4,30 +4,47 @@ use mach::Type;
 use mach::collections::{Span, refill};
 use mach::flow::{Block, Region};
 
-use crate::code::{BlockId, BlockInfo, Code, RegionInfo, VReg, VRegInfo};
+use crate::code::{BlockId, BlockInfo, Code, Constant, Held, RegionInfo, TRAP_BYTES, VReg, VRegInfo};
 use crate::pipeline::Input;
-use crate::ssa::{Graph, Terminator};
+use crate::ssa::{Graph, Kind, Node, Terminator};
 
 pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &mut Vec<u32>) {
     code.instrs.clear();
     code.operands.clear();
     code.constants.clear();
-    refill(&mut code.vregs, 1, VRegInfo::default());
+    // The two that stand for fixed registers are no more live than constants are.
+    refill(&mut code.vregs, 2, VRegInfo { is_constant: true, ..VRegInfo::default() });
     code.loops.clone_from(&graph.loops);
     code.heap_blocks.clone_from(&graph.heap_blocks);
-    (code.outgoing_bytes, code.calls_managed_code) = (0, false);
+    (code.outgoing_bytes, code.calls_managed_code, code.shares_slots) = (graph.outgoing_bytes, false, true);
+    code.traps_end =
+        graph.outgoing_bytes + TRAP_BYTES * graph.regions.iter().map(|region| region.depth).max().unwrap_or(0);
+    code.locals_end = code.traps_end + graph.local_bytes.next_multiple_of(8);
     code.allocates_by_call = input.wants_small_code();
     code.hoists_constants = input.options.optimise;
     let own = input.registers(input.signature().convention);
     (code.allocatable, code.callee_saved, code.scratch) = (own.allocatable, own.preserved, input.target.scratch);
-    code.preserved = input.preserved_by_c();
+    let moves_stack = !input.managed && graph.nodes.iter().any(|node| matches!(node.kind, Kind::Stack(_)));
+    code.frame_base = if moves_stack { input.target.frame_base } else { input.target.stack_pointer };
+    code.allocatable -= code.frame_base;
+    code.preserved = input.target.c.preserved & code.allocatable;
+    if input.switches_stacks() {
+        code.preserved -= input.target.saved_stack_pointer;
+    }
 
     let id = |block: Block| BlockId::new(graph.blocks[block].position as usize);
     refill(&mut code.regions, graph.regions.len(), RegionInfo::default());
     code.blocks.clear();
     for info in graph.order.iter().map(|&block| &graph.blocks[block]) {
         let (region, innermost, cold) = (info.region, info.innermost, info.cold);
-        code.blocks.push(BlockInfo { region, innermost, cold, case: info.start, ..BlockInfo::default() });
+        code.blocks.push(BlockInfo {
+            region,
+            innermost,
+            cold,
+            start: info.start,
+            time: info.time,
+            ..BlockInfo::default()
+        });
         if let Terminator::Try(region) = info.terminator {
             let it = graph.regions[region];
             code.regions[region] = RegionInfo { parent: it.parent, depth: it.depth, handler: Some(id(it.handler)) };
@@ -51,7 +68,7 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
 }
 
 /// Puts the instructions in forward order, and replaces the registers that were aliases.
-pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &[VReg], aliases: &[(VReg, VReg)]) {
+pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &mut [VReg], cell_slots: &[u32], aliases: &[(VReg, VReg)]) {
     code.instrs.reverse();
     let count = code.instrs.len() as u32;
     for block in &mut code.blocks {
@@ -61,11 +78,42 @@ pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &[VReg], aliases: &[
         let mut actual: Vec<VReg> = (0..code.vregs.len()).map(VReg::new).collect();
         aliases.iter().rev().for_each(|&(alias, of)| actual[alias] = actual[of]);
         code.operands.iter_mut().for_each(|operand| operand.vreg = actual[operand.vreg]);
+        vregs.iter_mut().for_each(|vreg| *vreg = actual[*vreg]);
     }
+    carry_holdings(code, graph, vregs, cell_slots);
     refill(&mut code.regs, if graph.regs.is_empty() { 0 } else { code.vregs.len() }, None);
     for (&vreg, &reg) in vregs.iter().zip(&graph.regs) {
         if vreg != VReg::NONE && !code.vregs[vreg].is_constant {
             code.regs[vreg] = reg;
         }
+    }
+}
+
+pub(super) fn constant(code: &Code, node: &Node) -> Option<Constant> {
+    Some(match node.kind {
+        Kind::Const => Constant::Bits(node.ty, node.number),
+        Kind::Symbol(symbol) => Constant::Address(symbol, node.number as i32),
+        Kind::Local => Constant::Local(code.traps_end as i32 + node.number as i32),
+        Kind::Incoming => Constant::Incoming(node.number as u32),
+        _ => return None,
+    })
+}
+
+fn carry_holdings(code: &mut Code, graph: &Graph, vregs: &[VReg], cell_slots: &[u32]) {
+    code.holdings.clear();
+    if graph.holdings.is_empty() {
+        return;
+    }
+    let kept = graph
+        .cells
+        .iter()
+        .zip(cell_slots)
+        .filter(|(cell, _)| cell.region == Region::OUTSIDE && graph.is_live(cell.last_store));
+    code.holdings.extend(kept.map(|(cell, &slot)| (cell.reg, Held::Cell(slot), Span::default())));
+    let in_cells: hashbrown::HashSet<mach::Reg> = code.holdings.iter().map(|&(reg, ..)| reg).collect();
+    for holding in graph.holdings.iter().filter(|holding| !in_cells.contains(&holding.reg)) {
+        let computed = Some(vregs[holding.value.index()]).filter(|&vreg| !code.vregs[vreg].is_constant);
+        let held = constant(code, &graph.nodes[holding.value]).map(Held::Constant).or(computed.map(Held::VReg));
+        code.holdings.extend(held.map(|held| (holding.reg, held, holding.time)));
     }
 }

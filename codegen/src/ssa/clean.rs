@@ -66,7 +66,8 @@ impl Cleaner {
             Terminator::Branch(value) | Terminator::Switch(value) | Terminator::Raise(_, value) => Some(value),
             _ => None,
         });
-        operands.chain(&mut graph.lists).chain(tested).for_each(|value| *value = self.resolve(*value));
+        let held = graph.holdings.iter_mut().map(|holding| &mut holding.value);
+        operands.chain(&mut graph.lists).chain(tested).chain(held).for_each(|value| *value = self.resolve(*value));
     }
 
     fn count_uses(&mut self, graph: &mut Graph) {
@@ -96,7 +97,7 @@ impl Cleaner {
                 let node = &graph.nodes[value];
                 match node.kind {
                     Kind::Phi => graph.phi_arguments(node.block, node.number as usize).for_each(|it| read(stack, it)),
-                    Kind::Call => graph.list(node.list()).iter().for_each(|&it| read(stack, it)),
+                    Kind::Call(_) => graph.list(node.list()).iter().for_each(|&it| read(stack, it)),
                     Kind::CellLoad(cell) => read(stack, graph.cells[cell].last_store),
                     Kind::CellStore(_) => {
                         [node.args[0], Value::new(node.number as usize)].into_iter().for_each(|it| read(stack, it))

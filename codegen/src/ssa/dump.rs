@@ -28,6 +28,8 @@ impl Dump<'_> {
             (Kind::Const, _) => node.number.to_string(),
             (Kind::Symbol(symbol), _) if node.number == 0 => SymbolText(self.input.module, symbol).to_string(),
             (Kind::Symbol(symbol), _) => format!("{}{:+}", SymbolText(self.input.module, symbol), node.number),
+            (Kind::Local, _) => format!("locals{:+}", node.number),
+            (Kind::Incoming, _) => format!("incoming{:+}", node.number),
             _ => format!("v{}", value.index()),
         }
     }
@@ -46,7 +48,16 @@ impl Dump<'_> {
         let Self { graph, input } = self;
         let node = &graph.nodes[value];
         write!(out, "    ")?;
-        if !matches!(node.kind, Kind::Store(..) | Kind::Check | Kind::Call | Kind::Poll | Kind::CellStore(_)) {
+        if !matches!(
+            node.kind,
+            Kind::Store(..)
+                | Kind::Check
+                | Kind::Call(_)
+                | Kind::Keep(_)
+                | Kind::Fence(_)
+                | Kind::Poll
+                | Kind::CellStore(_)
+        ) {
             write!(out, "v{}: {} = ", value.index(), node.ty)?;
         }
         let args = self.values(&node.args);
@@ -55,7 +66,7 @@ impl Dump<'_> {
             Kind::Load(op, chunk) | Kind::Store(op, chunk) => {
                 write!(out, "{op} {chunk} at {:+} of {args}", node.number)
             }
-            Kind::Call => write!(out, "call {}", self.values(graph.list(node.list()))),
+            Kind::Call(_) => write!(out, "call {}", self.values(graph.list(node.list()))),
             Kind::Alloc => write!(
                 out,
                 "alloc {:?}",

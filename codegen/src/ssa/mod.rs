@@ -20,8 +20,10 @@ pub use build::Builder;
 use mach::collections::{Lists, Span};
 use mach::compiled::HeapBlock;
 use mach::flow::{Block, Region, RegionInfo};
-use mach::{Chunk, Op, Reg, Symbol, Type};
+use mach::{Chunk, Convention, Op, Ordering, Reg, Symbol, Type};
 pub use order::{Loop, LoopId};
+
+use crate::abi::Passing;
 
 mach::index_type! {
     /// A node, and the value that it gives.
@@ -33,7 +35,7 @@ impl Value {
 }
 
 mach::index_type! {
-    /// A frame slot through which the handler of a `try` sees the latest value of a register.
+    /// A frame slot through which the handler of a `try`, or else a debugger, sees the latest value of a register.
     Cell
 }
 
@@ -43,7 +45,13 @@ pub enum Kind {
     Const,
     /// The address of a symbol plus `number`.
     Symbol(Symbol),
+    /// The address of the function's own slots plus `number`.
+    Local,
+    /// The address of the arguments on the stack plus `number`.
+    Incoming,
+    ThreadLocal(Symbol),
     Phi,
+    /// Like a result, its `number` is an index into `Graph::receipts`.
     Param,
     /// A `move` changes the type that the collector sees.
     Pure(Op),
@@ -54,8 +62,12 @@ pub enum Kind {
     /// A bound check, which fails unless its argument holds.
     Check,
     /// Its callee and arguments are a list, and its results are the nodes after it.
-    Call,
+    Call(Callee),
     Result,
+    Atomic(Op, Chunk, Ordering),
+    Fence(Op),
+    /// Reads or moves the stack pointer.
+    Stack(Op),
     /// Its list is of heap blocks, and its value is the first of them.
     Alloc,
     Poll,
@@ -66,6 +78,23 @@ pub enum Kind {
     CellLoad(Cell),
     /// `number` is the previous store to the cell.
     CellStore(Cell),
+    /// A store to the cell that keeps a variable for debuggers.
+    Keep(Cell),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Callee {
+    pub op: Op,
+    pub convention: Convention,
+    pub returns_twice: bool,
+}
+
+/// A register holds a value over some of the function's history, in which a block and each instruction take a moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    pub reg: Reg,
+    pub value: Value,
+    pub time: Span,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +113,7 @@ pub struct Node {
 
 impl Node {
     pub fn is_constant(&self) -> bool {
-        matches!(self.kind, Kind::Const | Kind::Symbol(_))
+        matches!(self.kind, Kind::Const | Kind::Symbol(_) | Kind::Local | Kind::Incoming)
     }
 
     pub fn list(&self) -> Span {
@@ -119,6 +148,8 @@ pub struct BlockInfo {
     /// The index of the Mach instruction that ends it.
     pub origin: u32,
     pub last_epoch: u32,
+    /// The moment at which it starts.
+    pub time: u32,
     /// The index of the Mach instruction that starts it.
     pub start: u32,
     pub region: Region,
@@ -139,6 +170,13 @@ pub struct CellInfo {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub lists: Vec<Value>,
+    /// Beside the lists of calls and returns: where each value goes.
+    pub passings: Vec<Passing>,
+    pub receipts: Vec<Passing>,
+    pub outgoing_bytes: u32,
+    pub local_bytes: u32,
+    /// On request.
+    pub holdings: Vec<Holding>,
     pub heap_blocks: Vec<HeapBlock>,
     /// By the blocks of the function's flow graph.
     pub blocks: Vec<BlockInfo>,
@@ -182,7 +220,18 @@ impl Graph {
         use Kind::*;
         matches!(
             self.nodes[value].kind,
-            Opaque | Load(Op::LoadAtomic, _) | Store(..) | Check | Call | Alloc | Poll | Exception(_)
+            Opaque
+                | Load(Op::LoadAtomic | Op::LoadVolatile, _)
+                | Store(..)
+                | Check
+                | Call(_)
+                | Atomic(..)
+                | Fence(_)
+                | Stack(_)
+                | Alloc
+                | Poll
+                | Exception(_)
+                | Keep(_)
         )
     }
 

@@ -83,12 +83,16 @@ impl Numbering {
         self.graph.lists.clear();
         self.graph.heap_blocks.clear();
         self.graph.regs.clear();
+        self.graph.passings.clear();
+        self.graph.receipts.clear();
+        self.graph.holdings.clear();
+        (self.graph.outgoing_bytes, self.graph.local_bytes) = (0, 0);
         refill(&mut self.in_scope, blocks, false);
         (self.epochs, self.last_epoch, self.block, self.origin) = (Epochs::default(), 0, Block::ENTRY, u32::MAX);
         self.rewrites = input.options.optimise;
         self.shares = input.options.optimise && !input.function.has(FunctionOption::NoCse);
         self.managed = input.managed;
-        self.push(Kind::Result, Type::I64, [Value::NONE; 3], 0);
+        self.push(Kind::Phi, Type::I64, [Value::NONE; 3], 0);
     }
 
     pub fn new_epoch(&mut self) -> u32 {
@@ -167,9 +171,13 @@ impl Numbering {
         )
     }
 
+    /// An address that belongs to no block.
+    pub fn floating(&mut self, kind: Kind, offset: i64) -> Value {
+        self.shared(Key { kind, ty: Type::I64, args: [Value::NONE; 3], number: offset, epoch: 0 }, Block::ENTRY)
+    }
+
     pub fn symbol(&mut self, symbol: Symbol, offset: i64) -> Value {
-        let key = Key { kind: Kind::Symbol(symbol), ty: Type::I64, args: [Value::NONE; 3], number: offset, epoch: 0 };
-        self.shared(key, Block::ENTRY)
+        self.floating(Kind::Symbol(symbol), offset)
     }
 
     /// The bits of `value`, as the collector sees a value of type `ty`. It never moves a constant.

@@ -1,11 +1,11 @@
 //! The Rust side of `patterns.isle`.
 
-/// The methods of a matcher's context that `patterns.isle` declares, given its `graph()` and `epoch()`.
+/// The methods of a matcher's context that `patterns.isle` declares, given its `graph()` and `definition()`.
 macro_rules! pattern_methods {
     () => {
         #[inline]
         fn node(&mut self, value: Value) -> Option<(Op, Value, Value, Value)> {
-            self.graph().definition(value, self.epoch()).map(|(op, [x, y, z])| (op, x, y, z))
+            self.definition(value).map(|(op, [x, y, z])| (op, x, y, z))
         }
 
         #[inline]

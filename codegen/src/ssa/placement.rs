@@ -42,6 +42,7 @@ pub(super) struct Placement {
 impl Placement {
     pub fn place(&mut self, function: &Function, flow: &Flow, dominators: &Dominators, cells: &mut Vec<CellInfo>) {
         self.scan(function, flow, dominators);
+        function.declared().for_each(|reg| self.usage[reg].crosses_blocks = true);
         let usage = &self.usage;
         self.assignments.retain(|&(reg, _)| usage[reg].is_reassigned && usage[reg].crosses_blocks);
         self.place_cells(flow, cells);
@@ -53,14 +54,18 @@ impl Placement {
         self.phis.fill(flow.blocks.len(), self.placed.iter().map(|&(block, reg)| (block.index(), reg)));
     }
 
+    /// Whether the walk knows a register's value only up to the end of the block that assigned it.
+    pub fn is_local(&self, reg: Reg) -> bool {
+        self.usage[reg].is_reassigned && !self.usage[reg].crosses_blocks
+    }
+
     fn scan(&mut self, function: &Function, flow: &Flow, dominators: &Dominators) {
         refill(&mut self.usage, function.reg_types.len(), Usage::default());
         self.assignments.clear();
         function.params().for_each(|param| self.usage[param].block = Some(Block::ENTRY));
         for &block in &dominators.preorder {
             let info = flow.blocks[block];
-            let reads_at_end = !matches!(info.ending, Ending::Jump | Ending::FallOff);
-            for at in info.code.start..info.code.end + u32::from(reads_at_end) {
+            for at in info.code.start..info.code.end + u32::from(info.ending.has_instruction()) {
                 let instruction = &function.body[at as usize];
                 for arg in function.args(instruction) {
                     if let &Arg::Reg(reg) = arg {

@@ -24,8 +24,8 @@ impl Rewriter<'_> {
         &self.numbering.graph
     }
 
-    fn epoch(&self) -> u32 {
-        self.numbering.epochs.heap
+    fn definition(&self, value: Value) -> Option<(Op, [Value; 3])> {
+        self.graph().definition(value, self.numbering.epochs.heap)
     }
 }
 

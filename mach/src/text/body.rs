@@ -7,8 +7,9 @@ use hashbrown::HashMap;
 use super::items::{Header, Parser};
 use super::lexer::{Kind, Tokens};
 use super::names::Sigilled;
+use super::types::TypeNames;
 use crate::builder::Given;
-use crate::{Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Position, Reg, Syntax, Type};
+use crate::{Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Ordering, Position, Reg, Syntax, Type};
 
 /// What the next `}` closes.
 enum Open<'t> {
@@ -47,18 +48,20 @@ struct Scope<'t> {
 struct BodyParser<'p, 't> {
     tokens: &'p mut Tokens<'t>,
     locations: &'p HashMap<&'t str, LocationId>,
+    types: &'p TypeNames<'t>,
     builder: Builder<'p>,
     scope: Scope<'t>,
     open: Vec<Open<'t>>,
 }
 
 pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(), Error> {
-    let Parser { tokens, module, locations } = parser;
+    let Parser { tokens, module, locations, types, .. } = parser;
     let mut builder = Builder::new(module, header.symbol)?;
     let start = std::mem::replace(&mut tokens.at, header.location);
     builder.set_function_location(tokens.location(locations)?);
     tokens.at = start;
     header.options.into_iter().for_each(|option| builder.set_option(option));
+    header.result_type.into_iter().for_each(|ty| builder.set_result_type(ty));
     let mut scope = Scope::default();
     for (reg, (name, position)) in builder.params().into_iter().zip(header.params) {
         builder.name_reg(reg, &name);
@@ -66,7 +69,7 @@ pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(
             return Err(Error::at(position, "two parameters have this name"));
         }
     }
-    BodyParser { tokens, locations, builder, scope, open: Vec::new() }.run()
+    BodyParser { tokens, locations, types, builder, scope, open: Vec::new() }.run()
 }
 
 impl<'t> BodyParser<'_, 't> {
@@ -148,12 +151,12 @@ impl<'t> BodyParser<'_, 't> {
         }
         let position = self.tokens.position();
         let word = self.tokens.take(Kind::Word, "an instruction")?;
-        let (op, chunk) = find_op(word).map_err(|message| Error::at(position, message))?;
+        let (op, chunk, ordering) = find_op(word).map_err(|message| Error::at(position, message))?;
         let results = match op.syntax() {
-            Syntax::Plain | Syntax::Test => usize::from(op.result().is_some()),
+            Syntax::Plain | Syntax::Test | Syntax::Atomic => usize::from(op.result().is_some()),
             Syntax::Load => 1,
             Syntax::Call => targets.len(),
-            Syntax::Store | Syntax::Control => 0,
+            Syntax::Store | Syntax::Control | Syntax::Variable => 0,
         };
         if targets.len() != results {
             let gives = if results == 0 { "no result" } else { "one result, which needs a register" };
@@ -162,7 +165,8 @@ impl<'t> BodyParser<'_, 't> {
         match (op.syntax(), chunk) {
             (Syntax::Control, _) => return self.control(op, position),
             (Syntax::Call, _) => self.call(op, targets)?,
-            (_, Some(chunk)) => self.access(op, chunk, targets.pop())?,
+            (Syntax::Variable, _) => self.variable(op)?,
+            (_, Some(chunk)) => self.access(op, chunk, ordering, targets.pop())?,
             _ => self.plain(op, targets.pop())?,
         }
         self.tokens.end_line()
@@ -218,7 +222,14 @@ impl<'t> BodyParser<'_, 't> {
         }
     }
 
-    fn plain(&mut self, op: Op, target: Option<Target<'t>>) -> Result<(), Error> {
+    fn plain(&mut self, op: Op, mut target: Option<Target<'t>>) -> Result<(), Error> {
+        if let Some(target) = target.take_if(|_| op == Op::VaArgStruct) {
+            let layout = self.tokens.struct_name(self.types)?;
+            let list = self.tokens.expect(",").and_then(|()| self.operand())?;
+            let result = self.locate().and_then(|()| self.assigned(target, Type::I64))?;
+            self.builder.va_arg_struct(result, layout, list);
+            return Ok(());
+        }
         let operands = self.operands()?;
         self.locate()?;
         match target {
@@ -235,7 +246,25 @@ impl<'t> BodyParser<'_, 't> {
         Ok(())
     }
 
-    fn access(&mut self, op: Op, chunk: Chunk, target: Option<Target<'t>>) -> Result<(), Error> {
+    fn variable(&mut self, op: Op) -> Result<(), Error> {
+        let name = self.tokens.source_name(self.builder.module())?;
+        let ty = self.tokens.expect(":").and_then(|()| self.tokens.debug_type(self.types))?;
+        self.tokens.expect("=")?;
+        let (in_memory, position) = (self.tokens.eat("["), self.tokens.position());
+        let reg = self.operand()?.reg().ok_or_else(|| Error::at(position, "a variable is bound to a register"))?;
+        if in_memory {
+            self.tokens.expect("]")?;
+        }
+        self.locate().map(|()| self.builder.declare(op, name, ty, reg, in_memory))
+    }
+
+    fn access(
+        &mut self,
+        op: Op,
+        chunk: Chunk,
+        ordering: Option<Ordering>,
+        target: Option<Target<'t>>,
+    ) -> Result<(), Error> {
         self.tokens.expect("[")?;
         let base = self.operand()?;
         let position = self.tokens.position();
@@ -243,7 +272,12 @@ impl<'t> BodyParser<'_, 't> {
         let offset =
             offset.map_err(|_| Error::at(position, "an offset has 32 bits; `add` a larger one to the base"))?;
         self.tokens.expect("]")?;
-        if let Some(target) = target {
+        if let Some(ordering) = ordering {
+            let values = if self.tokens.eat(",") { self.operands()? } else { Vec::new() };
+            self.locate()?;
+            let result = target.map(|target| self.assigned(target, chunk.loaded_type())).transpose()?;
+            self.builder.atomic(result, op, chunk, ordering, (base, offset), &values);
+        } else if let Some(target) = target {
             self.locate()?;
             let result = self.assigned(target, chunk.loaded_type())?;
             self.builder.load(result, op, chunk, base, offset);
@@ -266,7 +300,7 @@ impl<'t> BodyParser<'_, 't> {
         let module = self.builder.module();
         let signature = if self.tokens.eat(":") {
             let convention = self.tokens.convention();
-            Some(module.signature(&self.tokens.signature(convention, &mut Vec::new())?))
+            Some(module.signature(&self.tokens.signature(convention, self.types, &mut Vec::new())?))
         } else if let Given::Typed(Arg::Symbol(symbol)) = callee.0 {
             module.symbol_info(symbol).signature
         } else {
@@ -403,15 +437,25 @@ fn read_target<'t>(tokens: &mut Tokens<'t>) -> Result<Target<'t>, Error> {
     Ok(Target { name, ty, position })
 }
 
-/// In a load or store, the chunk stands between the op and its mark: `load.i64.atomic`.
-fn find_op(word: &str) -> Result<(Op, Option<Chunk>), String> {
-    let unknown = || format!("unknown instruction `{word}`");
+/// The chunk stands after the op and before its mark or ordering: `load.i64.immutable`, `atomic.add.u8.relaxed`.
+fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> {
+    let named = |name: &str| Op::from_name(name).ok_or_else(|| format!("unknown instruction `{word}`"));
     let mut parts = word.splitn(3, '.');
-    let Some(stem @ ("load" | "store")) = parts.next() else {
-        return Ok((Op::from_name(word).ok_or_else(unknown)?, None));
-    };
-    let chunk = parts.next().and_then(Chunk::from_name);
-    let chunk = chunk.ok_or_else(|| format!("`{stem}` needs a size, as in `{stem}.i64` or `{stem}.u8`"))?;
-    let name = parts.next().map_or(Cow::Borrowed(stem), |mark| Cow::Owned(format!("{stem}.{mark}")));
-    Ok((Op::from_name(&name).ok_or_else(unknown)?, Some(chunk)))
+    match parts.next() {
+        Some(stem @ ("load" | "store")) => {
+            let chunk = parts.next().and_then(Chunk::from_name);
+            let chunk = chunk.ok_or_else(|| format!("`{stem}` needs a size, as in `{stem}.i64` or `{stem}.u8`"))?;
+            let op = parts.next().map_or_else(|| named(stem), |mark| named(&format!("{stem}.{mark}")))?;
+            Ok((op, Some(chunk), None))
+        }
+        Some("atomic") => {
+            let op = named(&format!("atomic.{}", parts.next().unwrap_or("")))?;
+            let rest = parts.next().and_then(|rest| rest.split_once('.'));
+            let rest = rest.and_then(|(chunk, ordering)| Chunk::from_name(chunk).zip(Ordering::from_name(ordering)));
+            let (chunk, ordering) =
+                rest.ok_or_else(|| format!("`{op}` needs a size and an ordering, as in `{op}.i32.seq_cst`"))?;
+            Ok((op, Some(chunk), Some(ordering)))
+        }
+        _ => Ok((named(word)?, None, None)),
+    }
 }

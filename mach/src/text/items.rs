@@ -6,14 +6,18 @@ use hashbrown::HashMap;
 
 use super::body;
 use super::lexer::{Kind, Tokens};
+use super::types::TypeNames;
 use crate::{
-    Arg, Convention, Data, DataItem, Error, FunctionOption, Linkage, Location, LocationId, Module, Position, Runtime,
-    RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, Symbol, SymbolText, Type,
+    Arg, Chunk, Convention, Data, DataItem, DebugTypeId, Error, Form, FunctionOption, Linkage, Location, LocationId,
+    Module, Position, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, Symbol, SymbolText, Type,
 };
 
 /// Reads a module from text. It is not verified yet.
 pub fn parse(text: &str) -> Result<Module, Error> {
-    let mut parser = Parser { tokens: Tokens::new(text)?, module: Module::new(), locations: HashMap::new() };
+    let (mut tokens, mut module) = (Tokens::new(text)?, Module::new());
+    module.line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+    let types = TypeNames::read(&mut tokens, &mut module)?;
+    let mut parser = Parser { tokens, module, types, locations: HashMap::new(), constructors: Vec::new() };
     let mut bodies = Vec::new();
     loop {
         parser.tokens.skip_lines();
@@ -24,6 +28,11 @@ pub fn parse(text: &str) -> Result<Module, Error> {
             bodies.push((parser.tokens.at, body));
             parser.tokens.skip_block();
         }
+    }
+    for start in std::mem::take(&mut parser.constructors) {
+        parser.tokens.at = start;
+        let constructor = parser.tokens.symbol(&parser.module)?;
+        parser.module.add_constructor(constructor);
     }
     for (start, body) in bodies {
         parser.tokens.at = start;
@@ -38,13 +47,39 @@ pub fn parse(text: &str) -> Result<Module, Error> {
 pub(super) struct Parser<'t> {
     pub tokens: Tokens<'t>,
     pub module: Module,
+    pub types: TypeNames<'t>,
     pub locations: HashMap<&'t str, LocationId>,
+    /// The tokens that name them.
+    constructors: Vec<usize>,
+}
+
+/// The words that say who sees a symbol.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Marks {
+    linkage: Linkage,
+    is_hidden: bool,
+    is_thread_local: bool,
+}
+
+impl Marks {
+    fn apply(self, module: &mut Module, symbol: Symbol) {
+        if self.linkage != Linkage::Local {
+            module.set_linkage(symbol, self.linkage);
+        }
+        if self.is_hidden {
+            module.set_hidden(symbol);
+        }
+        if self.is_thread_local {
+            module.set_thread_local(symbol);
+        }
+    }
 }
 
 pub(super) struct Header<'t> {
     pub symbol: Symbol,
     pub params: Vec<(Cow<'t, str>, Position)>,
     pub options: Vec<FunctionOption>,
+    pub result_type: Option<DebugTypeId>,
     /// The index of the token that gives the location, if there is one.
     pub location: usize,
 }
@@ -59,44 +94,69 @@ impl<'t> Tokens<'t> {
         self.keyword("a type", Type::from_name)
     }
 
-    fn linkage(&mut self) -> Linkage {
-        match (self.eat("export"), self.eat("direct")) {
-            (_, true) => Linkage::Direct,
-            (true, _) => Linkage::Export,
-            _ => Linkage::Local,
+    fn marks(&mut self) -> Marks {
+        let mut marks = Marks::default();
+        loop {
+            match self.peek() {
+                "export" if marks.linkage == Linkage::Local => marks.linkage = Linkage::Export,
+                "direct" if matches!(marks.linkage, Linkage::Local | Linkage::Export) => {
+                    marks.linkage = Linkage::Direct
+                }
+                "weak" if matches!(marks.linkage, Linkage::Local | Linkage::Export) => marks.linkage = Linkage::Weak,
+                "comdat" if matches!(marks.linkage, Linkage::Local | Linkage::Export) => {
+                    marks.linkage = Linkage::Comdat
+                }
+                "hidden" => marks.is_hidden = true,
+                "thread_local" => marks.is_thread_local = true,
+                _ => return marks,
+            }
+            self.at += 1;
         }
     }
 
-    pub fn convention(&mut self) -> Convention {
-        if self.eat("managed") { Convention::Managed } else { Convention::C }
+    fn form(&mut self, types: &TypeNames) -> Result<Form, Error> {
+        if self.kind() == Kind::Type {
+            return self.struct_name(types).map(Form::Struct);
+        }
+        let narrow = |word: &str| Chunk::from_name(word).filter(|chunk| chunk.bytes() < 4).map(Form::Narrow);
+        self.keyword("a type", |word| {
+            Type::from_name(word).map(Form::Value).or(narrow(word)).or((word == "va_list").then_some(Form::VaList))
+        })
     }
 
     /// Reads `(params) -> results`, and collects the names that parameters have.
     pub fn signature(
         &mut self,
         convention: Convention,
+        types: &TypeNames,
         names: &mut Vec<(Cow<'t, str>, Position)>,
     ) -> Result<Signature, Error> {
-        let mut signature = Signature { convention, ..Signature::default() };
+        let (mut params, mut fixed) = (Vec::new(), None);
         self.tuple(|tokens| {
-            if signature.variadic {
-                return Err(tokens.error("nothing follows `...`"));
+            if fixed.is_none() && tokens.eat("...") {
+                fixed = Some(params.len());
+                return Ok(());
             }
-            signature.variadic = tokens.eat("...");
-            if !signature.variadic {
-                if tokens.kind() == Kind::Reg {
-                    let position = tokens.position();
-                    names.push((tokens.name(Kind::Reg, "a register")?, position));
-                    tokens.expect(":")?;
-                }
-                signature.params.push(tokens.ty()?);
+            if tokens.kind() == Kind::Reg {
+                let position = tokens.position();
+                names.push((tokens.name(Kind::Reg, "a register")?, position));
+                tokens.expect(":")?;
             }
-            Ok(())
+            tokens.form(types).map(|form| params.push(form))
         })?;
-        if self.eat("->") {
-            signature.results = if self.peek() == "(" { self.tuple(Self::ty)? } else { self.list(Self::ty)? };
-        }
-        Ok(signature)
+        let results = match (self.eat("->"), self.peek()) {
+            (false, _) => Vec::new(),
+            (true, "(") => self.tuple(|tokens| tokens.form(types))?,
+            _ => self.list(|tokens| tokens.form(types))?,
+        };
+        let mut signature = Signature::of_forms(&params, &results);
+        (signature.convention, signature.noreturn, signature.returns_twice) =
+            (convention, self.eat("noreturn"), self.eat("returns_twice"));
+        Ok(if let Some(fixed) = fixed { signature.variadic_after(fixed) } else { signature })
+    }
+
+    pub fn convention(&mut self) -> Convention {
+        if self.eat("managed") { Convention::Managed } else { Convention::C }
     }
 
     /// Reads a symbol that is declared.
@@ -132,14 +192,22 @@ impl<'t> Parser<'t> {
         if self.tokens.eat("location") {
             return self.location().map(|()| None);
         }
+        if matches!(self.tokens.peek(), "struct" | "type") {
+            self.tokens.skip_item();
+            return Ok(None);
+        }
+        if self.tokens.eat("constructor") {
+            self.constructors.push(self.tokens.at);
+            return self.tokens.take(Kind::Symbol, "a function").and_then(|_| self.tokens.end_line()).map(|()| None);
+        }
         let is_extern = self.tokens.eat("extern");
-        let linkage = self.tokens.linkage();
+        let marks = self.tokens.marks();
         let convention = self.tokens.convention();
         if self.tokens.eat("func") {
-            let symbol = self.new_symbol(linkage)?;
+            let symbol = self.new_symbol(marks)?;
             let mut params = Vec::new();
             let position = self.tokens.position();
-            let signature = self.tokens.signature(convention, &mut params)?;
+            let signature = self.tokens.signature(convention, &self.types, &mut params)?;
             let name = self.module.symbol_name(symbol).to_owned();
             self.module.declare_function(&name, &signature);
             if is_extern {
@@ -154,44 +222,58 @@ impl<'t> Parser<'t> {
             return Err(self.tokens.expected("`func`"));
         }
         if !self.tokens.eat("data") {
-            return Err(self.tokens.expected("`func`, `data`, `extern`, `export`, `location` or `runtime`"));
+            return Err(self.tokens.expected("`func`, `data`, `extern`, `export` or another item"));
         }
-        let symbol = self.new_symbol(linkage)?;
+        let symbol = self.new_symbol(marks)?;
         if is_extern { self.tokens.end_line().map(|()| None) } else { self.data_header(symbol).map(Some) }
     }
 
     /// A name that only the runtime description has used so far is still new.
-    fn new_symbol(&mut self, linkage: Linkage) -> Result<Symbol, Error> {
+    fn new_symbol(&mut self, marks: Marks) -> Result<Symbol, Error> {
         let position = self.tokens.position();
         let symbol = self.module.symbol(&self.tokens.name(Kind::Symbol, "a symbol")?);
         if self.module.symbol_info(symbol).position != Position::NONE {
             return Err(Error::at(position, format!("{} is declared twice", SymbolText(&self.module, symbol))));
         }
         self.module.set_position(symbol, position);
-        self.module.set_linkage(symbol, linkage);
+        marks.apply(&mut self.module, symbol);
         Ok(symbol)
     }
 
     fn function_header(&mut self, symbol: Symbol, params: Vec<(Cow<'t, str>, Position)>) -> Result<Body<'t>, Error> {
         let mut options = Vec::new();
+        let mut result_type = None;
         while self.tokens.kind() == Kind::Word {
-            options.push(self.tokens.keyword("`{`, `small`, `nocse` or `nopoll`", FunctionOption::from_name)?);
+            if self.tokens.eat("gives") {
+                result_type = Some(self.tokens.debug_type(&self.types)?);
+            } else if !self.section(symbol)? {
+                options.push(self.tokens.keyword("`{`, or an option of a function", FunctionOption::from_name)?);
+            }
         }
         let location = self.tokens.at;
         self.tokens.at += usize::from(self.tokens.kind() == Kind::Location);
         self.tokens.open_brace()?;
-        Ok(Body::Function(Header { symbol, params, options, location }))
+        Ok(Body::Function(Header { symbol, params, options, result_type, location }))
+    }
+
+    fn section(&mut self, symbol: Symbol) -> Result<bool, Error> {
+        let is_given = self.tokens.eat("section");
+        if is_given {
+            self.module.set_section(symbol, &self.tokens.name(Kind::String, "a name in quotes")?);
+        }
+        Ok(is_given)
     }
 
     fn data_header(&mut self, symbol: Symbol) -> Result<Body<'t>, Error> {
         let read_only = self.tokens.eat("readonly");
+        self.section(symbol)?;
         self.tokens.open_brace()?;
         let start = self.tokens.at;
         while !self.tokens.eat("}") && self.tokens.peek() != "{" {
-            let linkage = self.tokens.linkage();
+            let marks = self.tokens.marks();
             if self.tokens.eat("label") {
-                self.new_symbol(linkage)?;
-            } else if linkage == Linkage::Local {
+                self.new_symbol(marks)?;
+            } else if marks == Marks::default() {
                 self.tokens.at += 1;
             }
         }
@@ -203,7 +285,7 @@ impl<'t> Parser<'t> {
         let Self { tokens, module, .. } = self;
         while !tokens.eat_ahead("}") {
             tokens.skip_lines();
-            if tokens.linkage() != Linkage::Local && tokens.peek() != "label" {
+            if tokens.marks() != Marks::default() && tokens.peek() != "label" {
                 return Err(tokens.expected("`label`"));
             }
             let position = tokens.position();
@@ -225,8 +307,15 @@ impl<'t> Parser<'t> {
                     "align" => DataItem::Align(tokens.count(Data::MAX_ALIGN.into())? as u32),
                     "label" => DataItem::Label(tokens.symbol(module)?),
                     "address" => DataItem::Address(tokens.symbol(module)?, tokens.offset()?),
+                    "relative" => {
+                        let (symbol, position, offset) = (tokens.symbol(module)?, tokens.position(), tokens.offset()?);
+                        DataItem::Relative(
+                            symbol,
+                            offset.try_into().map_err(|_| Error::at(position, "this offset has 32 bits"))?,
+                        )
+                    }
                     _ => {
-                        let known = "i8, i16, i32, i64, f32, f64, string, zeros, align, label and address";
+                        let known = "i8, i16, i32, i64, f32, f64, string, zeros, align, label, address and relative";
                         return Err(Error::at(position, format!("unknown data item `{kind}`; there are {known}")));
                     }
                 })
@@ -237,7 +326,7 @@ impl<'t> Parser<'t> {
     }
 
     fn location(&mut self) -> Result<(), Error> {
-        let Self { tokens, module, locations } = self;
+        let Self { tokens, module, locations, .. } = self;
         let position = tokens.position();
         let name = tokens.take(Kind::Location, "a name such as `!1`")?;
         tokens.expect("=")?;
@@ -267,14 +356,12 @@ impl<'t> Parser<'t> {
         tokens.open_brace()?;
         while !tokens.eat_ahead("}") {
             tokens.skip_lines();
-            let linkage = tokens.linkage();
+            let marks = tokens.marks();
             let position = tokens.position();
             let key = tokens.take(Kind::Word, "a part of the runtime description")?;
             let mut symbol = |tokens: &mut Tokens| {
                 let symbol = module.symbol(&tokens.name(Kind::Symbol, "a symbol")?);
-                if linkage != Linkage::Local {
-                    module.set_linkage(symbol, linkage);
-                }
+                marks.apply(module, symbol);
                 Ok::<_, Error>(symbol)
             };
             let was_set = if key == "safepoints" {

@@ -16,6 +16,8 @@ pub(super) enum Kind {
     Reg,
     #[regex(r#"@([A-Za-z0-9_.$\u{80}-\u{10ffff}]+|"([^"\\\n]|\\[^\n])*")"#)]
     Symbol,
+    #[regex(r"\$[A-Za-z0-9_.$\u{80}-\u{10ffff}]+")]
+    Type,
     #[regex(r"![0-9]+")]
     Location,
     #[regex(r"[0-9][0-9A-Za-z_.]*")]
@@ -26,7 +28,7 @@ pub(super) enum Kind {
     #[token("\n")]
     #[token(";")]
     LineEnd,
-    #[regex(r"[{}()\[\],:=+-]")]
+    #[regex(r"[{}()\[\],:=*+-]")]
     #[token("->")]
     #[token("...")]
     Mark,

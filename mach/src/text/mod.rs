@@ -5,8 +5,10 @@ mod items;
 mod lexer;
 mod literal;
 mod names;
-mod printer;
+mod print_body;
+mod print_items;
+mod types;
 
 pub use items::parse;
 pub use names::SymbolText;
-pub use printer::InstructionText;
+pub use print_body::InstructionText;

@@ -1,8 +1,8 @@
 //! Checks what lies outside the bodies of functions.
 
 use crate::{
-    Convention, Data, DataItem, Definition, Error, Linkage, Module, Runtime, RuntimeNumber, RuntimeSymbol, Symbol,
-    SymbolText,
+    Convention, Data, DataItem, DebugType, Definition, Error, Linkage, Module, Runtime, RuntimeNumber, RuntimeSymbol,
+    Symbol, SymbolText,
 };
 
 /// Checks the symbols, data, locations and runtime description of a module.
@@ -19,10 +19,30 @@ pub fn verify_declarations(module: &Module) -> Result<(), Error> {
             return Err(about(module, data.symbol, "takes the module's data past the limit of 1 GiB"));
         }
     }
+    for &symbol in module.constructors() {
+        let signature = module
+            .has_symbol(symbol)
+            .then(|| module.symbol_info(symbol).signature)
+            .ok_or_else(|| Error::new("a symbol of another module"))?;
+        if signature.is_none_or(|id| module.signatures()[id].convention != Convention::C) {
+            return Err(about(module, symbol, "is a constructor, but not a C function"));
+        }
+    }
+    check_debug_types(module)?;
     match module.locations().find(|(id, location)| location.inlined_at >= *id) {
         Some(_) => Err(Error::new("a location is inlined at one that comes after it")),
         None => Ok(()),
     }
+}
+
+fn check_debug_types(module: &Module) -> Result<(), Error> {
+    let count = module.debug_types().len();
+    let is_sound = |ty: &DebugType| match ty {
+        DebugType::Pointer(Some(other)) | DebugType::Array(other, _) => other.index() < count,
+        DebugType::Struct(_, _, members) => members.iter().all(|(_, other, _)| other.index() < count),
+        _ => true,
+    };
+    if module.debug_types().iter().all(is_sound) { Ok(()) } else { Err(Error::new("a type of another module")) }
 }
 
 fn about(module: &Module, symbol: Symbol, message: &str) -> Error {
@@ -34,10 +54,16 @@ fn check_symbol(module: &Module, symbol: Symbol) -> Result<(), Error> {
     let signature = info.signature.map(|id| &module.signatures()[id]);
     let fault = if name.is_empty() || name.contains('\0') {
         "is not a possible name: it is empty or holds a zero byte"
-    } else if info.linkage == Linkage::Export && !module.defines(symbol) {
+    } else if matches!(info.linkage, Linkage::Export | Linkage::Comdat) && !module.defines(symbol) {
         "is exported, but not defined"
-    } else if signature.is_some_and(|it| it.variadic && it.convention != Convention::C) {
-        "is variadic, which only C functions can be"
+    } else if info.is_thread_local
+        && (signature.is_some()
+            || info.section.is_some()
+            || module.runtime().generated_symbols().any(|it| it == symbol))
+    {
+        "is thread-local, so it is data, and has no section of its own"
+    } else if info.section.is_some_and(|name| module.name(name).is_empty() || module.name(name).contains('\0')) {
+        "has a section whose name is empty or holds a zero byte"
     } else if signature.is_some() && matches!(info.definition, Definition::Data { .. }) {
         "is both a function and data"
     } else {
@@ -47,12 +73,32 @@ fn check_symbol(module: &Module, symbol: Symbol) -> Result<(), Error> {
 }
 
 fn check_data(module: &Module, data: &Data) -> Result<(), Error> {
+    let own = module.symbol_info(data.symbol);
     for item in &data.items {
         let fault = match *item {
             DataItem::Align(to) if !to.is_power_of_two() || to > Data::MAX_ALIGN => {
                 "has an alignment that is not a power of two up to 65536"
             }
-            DataItem::Address(symbol, _) if !module.has_symbol(symbol) => "holds a symbol of another module",
+            DataItem::Address(symbol, _) | DataItem::Relative(symbol, _) if !module.has_symbol(symbol) => {
+                "holds a symbol of another module"
+            }
+            DataItem::Address(symbol, _) | DataItem::Relative(symbol, _)
+                if module.symbol_info(symbol).is_thread_local =>
+            {
+                "holds the address of thread-local data, which differs between threads"
+            }
+            DataItem::Relative(symbol, _) if !module.binds_locally(symbol) => {
+                "holds the distance to a symbol that may lie in another image; a local, hidden or direct one does not"
+            }
+            DataItem::Label(_) if own.is_thread_local || own.linkage == Linkage::Comdat => {
+                "is thread-local or comdat, and so has no labels"
+            }
+            DataItem::Label(label)
+                if module.symbol_info(label).is_thread_local
+                    || module.symbol_info(label).linkage == Linkage::Comdat =>
+            {
+                "has a label that is thread-local or comdat, which only whole data can be"
+            }
             _ => continue,
         };
         return Err(about(module, data.symbol, fault));

@@ -2,20 +2,17 @@
 
 use crate::typing::shared_type;
 use crate::{
-    Arg, Chunk, Convention, Definition, Detail, Error, Function, FunctionOption, Instruction, Label, LocationId,
-    Module, Op, Reg, RuntimeNumber, RuntimeSymbol, Signature, SymbolText, Syntax, Type,
+    Arg, DebugTypeId, Detail, Error, Function, FunctionOption, Instruction, Label, LocationId, Module, Op, Reg,
+    RuntimeNumber, RuntimeSymbol, Syntax, Type,
 };
 
-/// The most bytes that one `alloc` reserves, with those joined to it.
-const MAX_ALLOCATION: i64 = 1 << 20;
+pub(super) type Checked = Result<(), String>;
 
-type Checked = Result<(), String>;
-
-fn require(holds: bool, message: impl FnOnce() -> String) -> Checked {
+pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(message()) }
 }
 
-fn count(what: &str, of: impl std::fmt::Display, wanted: usize, found: usize) -> Checked {
+pub(super) fn count(what: &str, of: impl std::fmt::Display, wanted: usize, found: usize) -> Checked {
     let plural = if wanted == 1 { "" } else { "s" };
     require(wanted == found, || format!("{of} has {wanted} {what}{plural}, not {found}"))
 }
@@ -31,6 +28,11 @@ impl Checker<'_> {
         let Self { module, function, managed } = *self;
         let whole = || {
             self.check_location(function.location)?;
+            function.result_type.iter().try_for_each(|&ty| self.check_debug_type(ty))?;
+            super::calls::check_signature(module, &module.signatures()[function.signature])?;
+            require(module.signatures()[function.signature].extra == 0, || {
+                "in a definition nothing follows `...`".into()
+            })?;
             let results = &module.signatures()[function.signature].results;
             let has_roots = function.reg_types[..function.param_count].iter().chain(results).any(|ty| ty.is_managed());
             require(managed || !has_roots, || "`val` and `addr` are only for managed functions".into())?;
@@ -54,12 +56,26 @@ impl Checker<'_> {
         self.check_ownership(args, results)?;
         self.check_location(instruction.location)?;
         if self.managed {
+            require(!op.is_unmanaged(), || format!("`{op}` is only for C functions"))?;
             self.check_runtime_needs(op)?;
         } else {
             require(!op.is_managed(), || format!("`{op}` is only for managed functions"))?;
         }
         match (op.syntax(), instruction.detail) {
-            (Syntax::Plain | Syntax::Test, Detail::None) => self.check_plain(op, args, results),
+            (Syntax::Plain | Syntax::Test, Detail::None) if op != Op::VaArgStruct => {
+                self.check_plain(op, args, results)
+            }
+            (_, Detail::Struct(id)) => {
+                require(id.index() < self.module.structs().len(), || "a struct of another module".into())?;
+                self.check_plain(op, args, results)
+            }
+            (Syntax::Atomic, Detail::Atomic(chunk, ordering, _)) => {
+                self.check_atomic(op, chunk, ordering, args, results)
+            }
+            (Syntax::Variable, Detail::Variable(variable)) => {
+                self.check_debug_type(variable.ty)?;
+                if variable.in_memory { self.check_value(|| "an address".into(), args[0], Type::I64) } else { Ok(()) }
+            }
             (Syntax::Load | Syntax::Store, Detail::Access(chunk, _)) => self.check_access(op, chunk, args, results),
             (Syntax::Call, Detail::Signature(id)) => match self.module.signatures().get(id.index()) {
                 Some(signature) => self.check_call(instruction, signature, args, results),
@@ -84,11 +100,15 @@ impl Checker<'_> {
         require(!has_roots, || "`val` and `addr` are only for managed functions".into())
     }
 
+    fn check_debug_type(&self, id: DebugTypeId) -> Checked {
+        require(id.index() < self.module.debug_types().len(), || "a type of another module".into())
+    }
+
     fn check_location(&self, id: LocationId) -> Checked {
         require(id == LocationId::NONE || self.module.location(id).is_some(), || "a location of another module".into())
     }
 
-    fn need_symbol(&self, key: RuntimeSymbol) -> Checked {
+    pub(super) fn need_symbol(&self, key: RuntimeSymbol) -> Checked {
         require(self.module.runtime().symbol(key).is_some(), || {
             format!("this needs `{key}` in the runtime description")
         })
@@ -149,115 +169,12 @@ impl Checker<'_> {
             (Op::Const, [Arg::Const(..)]) | (Op::Symbol, [Arg::Symbol(_)]) => Ok(()),
             (Op::Const, _) => Err("`const` takes a literal".into()),
             (Op::Symbol, _) => Err("`symbol` takes a symbol".into()),
-            _ => Ok(()),
+            _ => self.check_stack_use(op, args),
         }
     }
 
-    /// `reserved` counts the bytes of the `alloc` that can still be joined.
-    fn check_allocation(&self, instruction: &Instruction, reserved: &mut Option<i64>) -> Checked {
-        let op = instruction.op;
-        if !matches!(op, Op::Alloc | Op::AllocJoined) {
-            if reserved.is_some()
-                && (op.can_collect() || op.leaves() || matches!(op.syntax(), Syntax::Control | Syntax::Call))
-            {
-                *reserved = None;
-            }
-            return Ok(());
-        }
-        let before = if op == Op::Alloc { Some(0) } else { *reserved };
-        let before =
-            before.ok_or("`alloc.joined` must follow an `alloc`, with no call, poll or control flow between")?;
-        let header = self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0);
-        match self.function.args(instruction) {
-            &[Arg::Const(_, bytes)] if bytes > header.into() && bytes % 8 == 0 && bytes <= MAX_ALLOCATION - before => {
-                *reserved = Some(before + bytes);
-                Ok(())
-            }
-            _ => {
-                Err("the size of a block is a literal multiple of 8, above the header's, and 1 MiB at most in all"
-                    .into())
-            }
-        }
-    }
-
-    fn check_access(&self, op: Op, chunk: Chunk, args: &[Arg], results: &[Reg]) -> Checked {
-        let (base, moved) = match (op.syntax(), args, results) {
-            (Syntax::Load, &[base], &[result]) => (base, Arg::Reg(result)),
-            (Syntax::Store, &[base, value], []) => (base, value),
-            _ => return Err(misbuilt(op)),
-        };
-        self.check_value(|| "an address".into(), base, Type::I64)?;
-        let ty = self.function.type_of(moved);
-        require(chunk.suits(ty), || format!("{ty} cannot be moved to or from memory as {chunk}"))?;
-        let is_word = matches!(chunk, Chunk::I64 | Chunk::Val);
-        require(op != Op::LoadAtomic || is_word, || "an atomic load reads i64 or val".into())
-    }
-
-    fn check_value(&self, what: impl FnOnce() -> String, arg: Arg, wanted: Type) -> Checked {
+    pub(super) fn check_value(&self, what: impl FnOnce() -> String, arg: Arg, wanted: Type) -> Checked {
         require(self.function.type_of(arg).plain() == wanted.plain(), || self.mismatch(what(), wanted.name(), arg))
-    }
-
-    fn check_call(&self, call: &Instruction, signature: &Signature, args: &[Arg], results: &[Reg]) -> Checked {
-        let (&callee, args) = args.split_first().ok_or_else(|| misbuilt(call.op))?;
-        self.check_value(|| "the callee".into(), callee, Type::I64)?;
-        self.check_callee(callee, signature)?;
-        if !signature.variadic || args.len() < signature.params.len() {
-            count("parameter", "the callee", signature.params.len(), args.len())?;
-        }
-        for (index, &arg) in args.iter().enumerate() {
-            let what = || format!("argument {}", index + 1);
-            match signature.params.get(index) {
-                Some(&ty) => self.check_value(what, arg, ty)?,
-                None => require(self.function.type_of(arg) != Type::F32, || {
-                    format!("{} is variadic, so it must be promoted from f32 to f64", what())
-                })?,
-            }
-        }
-        if !results.is_empty() {
-            count("result", "the callee", signature.results.len(), results.len())?;
-        }
-        for (index, (&reg, &ty)) in results.iter().zip(&signature.results).enumerate() {
-            self.check_value(|| format!("the register for result {}", index + 1), Arg::Reg(reg), ty)?;
-            require(!results[..index].contains(&reg), || "one register cannot take two results".into())?;
-        }
-        self.check_conventions(call.op, signature, results)
-    }
-
-    /// A call may state other word types than a function of this module does, and may drop its results.
-    fn check_callee(&self, callee: Arg, stated: &Signature) -> Checked {
-        let Arg::Symbol(symbol) = callee else { return Ok(()) };
-        let (info, name) = (self.module.symbol_info(symbol), SymbolText(self.module, symbol));
-        match (info.definition, info.signature) {
-            (Definition::Data { .. }, _) => Err(format!("{name} is data, and cannot be called")),
-            (Definition::Function, Some(id)) => {
-                let own = &self.module.signatures()[id];
-                let agrees = std::ptr::eq(own, stated)
-                    || (own.convention, own.variadic) == (stated.convention, stated.variadic)
-                        && same_types(&own.params, &stated.params)
-                        && (stated.results.is_empty() || same_types(&own.results, &stated.results));
-                require(agrees, || format!("this call's signature is not that of {name}"))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn check_conventions(&self, op: Op, callee: &Signature, results: &[Reg]) -> Checked {
-        let own = &self.module.signatures()[self.function.signature];
-        let calls_managed = callee.convention == Convention::Managed;
-        require(!(calls_managed && callee.variadic), || "only C functions can be variadic".into())?;
-        require(self.managed || !calls_managed, || "a C function cannot call a managed one".into())?;
-        match op {
-            Op::TailCall => {
-                require(results.is_empty(), || "a tail call assigns no register".into())?;
-                require(own.convention == callee.convention, || "a tail call cannot change the convention".into())?;
-                require(same_types(&own.results, &callee.results), || {
-                    "a tail call needs a callee with the results of this function".into()
-                })
-            }
-            Op::CallNoalloc => require(!calls_managed, || "`call.noalloc` is for C functions".into()),
-            _ if self.managed && !calls_managed => self.need_symbol(RuntimeSymbol::CCall),
-            _ => Ok(()),
-        }
     }
 
     fn check_control(&self, op: Op, detail: Detail, args: &[Arg], results: &[Reg]) -> Checked {
@@ -280,7 +197,9 @@ impl Checker<'_> {
                 self.check_value(|| "the register for an exception".into(), Arg::Reg(exception), Type::Val)
             }
             (Op::Return, Detail::None, _, []) => {
-                let types = &self.module.signatures()[self.function.signature].results;
+                let own = &self.module.signatures()[self.function.signature];
+                let types = &own.results;
+                require(!own.noreturn, || "this function is `noreturn`".into())?;
                 count("result", "this function", types.len(), args.len())?;
                 let mut returned = args.iter().zip(types).enumerate();
                 returned
@@ -291,10 +210,6 @@ impl Checker<'_> {
     }
 }
 
-fn same_types(a: &[Type], b: &[Type]) -> bool {
-    a.iter().map(|ty| ty.plain()).eq(b.iter().map(|ty| ty.plain()))
-}
-
-fn misbuilt(op: Op) -> String {
+pub(super) fn misbuilt(op: Op) -> String {
     format!("`{op}` does not have this form")
 }

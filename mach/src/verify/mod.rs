@@ -1,7 +1,9 @@
 //! The verifier. What it accepts, the code generator can rely on.
 
+mod calls;
 mod declarations;
 mod instruction;
+mod memory;
 mod registers;
 
 use crate::dominators::Dominators;
@@ -29,16 +31,16 @@ impl Verifier {
     /// Checks one function of a module whose declarations are sound.
     pub fn verify(&mut self, module: &Module, function: &Function) -> Result<(), Error> {
         let signature = &module.signatures()[function.signature];
-        if signature.variadic {
-            return Err(Error::in_function(module, function, "a variadic function can be called, but not defined"));
-        }
         let checker = instruction::Checker { module, function, managed: signature.convention == Convention::Managed };
         checker.check_all()?;
         self.flow.build(module, function)?;
         self.dominators.build(&self.flow);
         let falls_off = self.dominators.order.iter().any(|&block| self.flow.blocks[block].ending == Ending::FallOff);
-        if falls_off && !signature.results.is_empty() {
-            let message = "the end of this function can be reached, and it returns nothing there";
+        if falls_off && (signature.noreturn || !signature.results.is_empty()) {
+            let message = match signature.noreturn {
+                true => "the end of this function can be reached, though it is `noreturn`",
+                false => "the end of this function can be reached, and it returns nothing there",
+            };
             return Err(match function.end.offset() {
                 Some(_) => Error::at(function.end, message),
                 None => Error::in_function(module, function, message),

@@ -73,8 +73,7 @@ impl RegisterCheck {
         function.params().for_each(|param| self.assigned[param].dominator = Some(Block::ENTRY));
         for &block in &dominators.preorder {
             let info = flow.blocks[block];
-            let reads_at_end = !matches!(info.ending, Ending::Jump | Ending::FallOff);
-            for at in info.code.start..info.code.end + u32::from(reads_at_end) {
+            for at in info.code.start..info.code.end + u32::from(info.ending.has_instruction()) {
                 let instruction = &function.body[at as usize];
                 for &arg in function.args(instruction) {
                     let Arg::Reg(reg) = arg else { continue };

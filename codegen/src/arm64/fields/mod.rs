@@ -12,6 +12,7 @@ use mach::{Op, Type};
 use super::encode::Cond::{self, *};
 pub use super::encode::Precision::{self, D, S};
 pub use super::encode::Width::{self, W, X};
+use super::encode::{Order, Size};
 use super::registers::SP;
 use crate::registers::PReg;
 
@@ -54,6 +55,19 @@ impl Precision {
 
     pub fn of(self, reg: PReg) -> impl Display {
         fmt::from_fn(move |out| write!(out, "{self}{}", reg.number()))
+    }
+}
+
+impl Size {
+    pub fn width(self) -> Width {
+        if self == Size::Eight { X } else { W }
+    }
+}
+
+impl Order {
+    /// Whether the load of an exclusive pair acquires, and whether its store releases.
+    pub fn halves(self) -> [bool; 2] {
+        [self.bits() & 1 != 0, self.bits() & 2 != 0]
     }
 }
 

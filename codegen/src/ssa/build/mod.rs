@@ -1,16 +1,22 @@
 //! Walks the dominator tree, and turns each Mach instruction into nodes.
 
+mod calls;
+mod history;
+mod memory;
+mod variadic;
+
 use mach::collections::{Span, refill};
 use mach::compiled::HeapBlock;
 use mach::dominators::Dominators;
 use mach::flow::{Block, Ending, Flow, Region};
-use mach::{Arg, Chunk, Detail, Instruction, Op, Reg, Syntax, Type};
+use mach::{Arg, Detail, Form, Instruction, Op, Reg, Syntax, Type};
 
 use super::clean::Cleaner;
 use super::numbering::{Epochs, Numbering};
 use super::order::Orderer;
 use super::placement::Placement;
-use super::{BlockInfo, Cell, Graph, Kind, Node, Terminator, Value};
+use super::{BlockInfo, Cell, CellInfo, Graph, Kind, Node, Terminator, Value};
+use crate::abi::Passing;
 use crate::pipeline::Input;
 
 const NONE: Value = Value::NONE;
@@ -51,6 +57,10 @@ pub struct Builder {
     path: Vec<(Block, usize)>,
     arrivals: Vec<Arrivals>,
     values: Vec<Value>,
+    passed: Vec<(Value, Passing)>,
+    history: history::History,
+    /// By register. Unoptimised code keeps each declared variable in the frame.
+    variable_cells: Vec<Option<Cell>>,
 }
 
 impl Builder {
@@ -65,12 +75,36 @@ impl Builder {
         self.arrivals[Block::ENTRY].epochs = Some(Epochs::default());
         self.undo.clear();
         self.path.clear();
-        let mut walk = Walk { input, flow, dominators, state: self, region: Region::OUTSIDE, allocation: (NONE, 0) };
+        self.history.reset(input);
+        self.make_variable_cells(input);
+        let (region, list_start) = (Region::OUTSIDE, variadic::ListStart::default());
+        let mut walk = Walk {
+            input,
+            flow,
+            dominators,
+            state: self,
+            region,
+            allocation: (NONE, 0),
+            result_address: NONE,
+            list_start,
+        };
         dominators.preorder.iter().for_each(|&block| walk.visit(block));
+        walk.unwind_while(|_| true);
         let graph = &mut self.numbering.graph;
         self.orderer.order(graph, flow, dominators);
         self.cleaner.clean(graph, dominators);
         graph
+    }
+
+    fn make_variable_cells(&mut self, Input { function, options, .. }: Input) {
+        refill(&mut self.variable_cells, if options.optimise { 0 } else { function.reg_types.len() }, None);
+        let cells = &mut self.numbering.graph.cells;
+        for reg in (!options.optimise).then(|| function.declared()).into_iter().flatten() {
+            if function.reg_types[reg] != Type::Addr && self.variable_cells[reg].is_none() {
+                self.variable_cells[reg] = Some(Cell::new(cells.len()));
+                cells.push(CellInfo { region: Region::OUTSIDE, reg, last_store: NONE });
+            }
+        }
     }
 }
 
@@ -82,9 +116,12 @@ struct Walk<'a> {
     region: Region,
     /// The last `alloc`, and the bytes of the blocks that have been joined to it.
     allocation: (Value, i64),
+    /// Where the caller wants a struct result.
+    result_address: Value,
+    list_start: variadic::ListStart,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     fn nodes(&mut self) -> &mut Numbering {
         &mut self.state.numbering
     }
@@ -108,11 +145,13 @@ impl Walk<'_> {
         if is_dead {
             return;
         }
-        self.unwind_to(parent);
+        self.unwind_while(|above| above != parent);
         self.state.path.push((block, self.state.undo.len()));
         self.state.arrivals[block].is_built = true;
         let (info, epochs) = (flow.blocks[block], self.state.arrivals[block].epochs);
         self.region = info.region;
+        let time = self.state.history.now;
+        self.state.history.block_end = time + info.code.len() as u32 + 2;
         let nodes = self.nodes();
         nodes.in_scope[block] = true;
         (nodes.block, nodes.origin, nodes.epochs) = (block, u32::MAX, epochs.unwrap_or_default());
@@ -125,33 +164,38 @@ impl Walk<'_> {
         self.enter(block, has_later_edges);
         for at in info.code.range() {
             self.nodes().origin = at as u32;
+            self.state.history.now = time + at as u32 - info.code.start + 2;
             self.instruction(&self.input.function.body[at]);
         }
         self.nodes().origin = info.code.end;
+        self.state.history.now = self.state.history.block_end;
         let terminator = self.terminator(block);
         let Numbering { graph, epochs, .. } = self.nodes();
         let built = &mut graph.blocks[block];
+        built.time = time;
         (built.nodes, built.terminator) = (Span::new(start, graph.nodes.len()), terminator);
         (built.start, built.origin, built.region, built.last_epoch) =
             (info.code.start, info.code.end, info.region, epochs.heap);
     }
 
-    /// Gives the registers the values that they had at the end of `parent`.
-    fn unwind_to(&mut self, parent: Block) {
+    /// Leaves blocks of the path, and gives the registers the values that they had before those.
+    fn unwind_while(&mut self, is_left: impl Fn(Block) -> bool) {
         let state = &mut *self.state;
-        while let Some((block, length)) = state.path.pop_if(|&mut (block, _)| block != parent) {
+        while let Some((block, length)) = state.path.pop_if(|&mut (block, _)| is_left(block)) {
             state.numbering.in_scope[block] = false;
-            state.undo.drain(length..).rev().for_each(|(reg, binding)| state.bindings[reg] = binding);
+            for (reg, binding) in state.undo.drain(length..).rev() {
+                let old = std::mem::replace(&mut state.bindings[reg], binding).value;
+                let until = if state.placement.is_local(reg) { 0 } else { u32::MAX };
+                state.history.change(reg, old, until, &mut state.numbering.graph.holdings);
+            }
         }
     }
 
     fn enter(&mut self, block: Block, has_later_edges: bool) {
         let function = self.input.function;
         if block == Block::ENTRY {
-            for param in function.params() {
-                let value = self.nodes().push(Kind::Param, function.reg_types[param], [NONE; 3], 0);
-                self.bind(param, value.into());
-            }
+            self.parameters();
+            self.start_variables();
         }
         let start = self.graph().lists.len();
         for index in 0..self.state.placement.phis[block.index()].len() {
@@ -184,8 +228,13 @@ impl Walk<'_> {
     #[inline]
     fn bind(&mut self, reg: Reg, binding: Binding) {
         let state = &mut *self.state;
-        state.undo.push((reg, std::mem::replace(&mut state.bindings[reg], binding)));
-        if self.input.options.debug || self.input.options.dump.is_some() {
+        let old = std::mem::replace(&mut state.bindings[reg], binding);
+        state.undo.push((reg, old));
+        if self.input.options.debug {
+            let until = if state.placement.is_local(reg) { state.history.block_end } else { u32::MAX };
+            state.history.change(reg, old.value, until, &mut state.numbering.graph.holdings);
+        }
+        if self.input.options.dump.is_some() {
             let graph = &mut state.numbering.graph;
             graph.regs.resize(graph.nodes.len(), None);
             graph.regs[binding.value].get_or_insert(reg);
@@ -197,12 +246,33 @@ impl Walk<'_> {
     fn assign(&mut self, reg: Reg, binding: impl Into<Binding>) {
         let binding = binding.into();
         self.bind(reg, binding);
+        self.keep(reg, binding.value);
         let mut region = self.region;
         while region != Region::OUTSIDE
             && let Some(&cell) = self.state.placement.cell_for.get(&(region, reg))
         {
             self.store_cell(cell, binding.value);
             region = self.flow.regions[region].parent;
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, reg: Reg, value: Value) {
+        if let Some(&Some(cell)) = self.state.variable_cells.get(reg.index()) {
+            self.graph().cells[cell].last_store =
+                self.nodes().push(Kind::Keep(cell), Type::I64, [value, NONE, NONE], 0);
+        }
+    }
+
+    /// The cell of a variable that is a root is one from the start, so it starts as an odd word.
+    fn start_variables(&mut self) {
+        let function = self.input.function;
+        for reg in (function.param_count..self.state.variable_cells.len())
+            .map(Reg::new)
+            .filter(|&reg| function.reg_types[reg] == Type::Val)
+        {
+            let odd = self.nodes().constant(Type::I64, 1);
+            self.keep(reg, odd);
         }
     }
 
@@ -225,6 +295,17 @@ impl Walk<'_> {
         match arg {
             Arg::Reg(reg) => self.current(reg),
             Arg::Const(ty, bits) => self.nodes().constant(ty, bits),
+            Arg::Symbol(symbol) if self.input.module.symbol_info(symbol).is_thread_local => {
+                // A call may resume this code on another thread.
+                let nodes = self.nodes();
+                nodes.computed(
+                    Kind::ThreadLocal(symbol),
+                    Type::I64,
+                    [NONE; 3],
+                    0,
+                    nodes.epochs.calls.max(nodes.epochs.heap),
+                )
+            }
             Arg::Symbol(symbol) => self.nodes().symbol(symbol, 0),
         }
     }
@@ -236,34 +317,38 @@ impl Walk<'_> {
         values
     }
 
-    fn list(&mut self, args: &[Arg]) -> Span {
-        let start = self.graph().lists.len();
-        for &arg in args {
-            let value = self.value(arg);
-            self.graph().lists.push(value);
-        }
-        Span::new(start, self.graph().lists.len())
-    }
-
     fn factors(&self, arg: Arg) -> Option<[Value; 2]> {
         let Arg::Reg(reg) = arg else { return None };
         Some(self.state.bindings[reg].factors).filter(|factors| factors[0] != NONE)
     }
 
-    fn instruction(&mut self, instruction: &Instruction) {
+    fn instruction(&mut self, instruction: &'a Instruction) {
         let function = self.input.function;
         let (op, args, results) = (instruction.op, function.args(instruction), function.results(instruction));
         let ty = results.first().map_or(Type::I64, |&reg| function.reg_types[reg]);
-        let binding = match (op, instruction.detail) {
+        let binding: Binding = match (op, instruction.detail) {
             _ if op.is_pure() => self.pure(op, ty, args),
-            (_, Detail::Access(chunk, offset)) => self.access(op, ty, chunk, args, offset).into(),
-            (Op::Call | Op::CallNoalloc, _) => return self.call(op, args, results),
+            (_, Detail::Access(chunk, offset)) => {
+                let [base, value, _] = self.values(args);
+                self.access(op, ty, chunk, [base, value], offset).into()
+            }
+            (_, Detail::Atomic(chunk, ordering, offset)) => {
+                let values = self.values(args);
+                self.atomic(op, ty, chunk, ordering, values, offset).into()
+            }
+            (_, Detail::Signature(id)) => return self.call(op, &self.input.module.signatures()[id], args, results),
+            (_, Detail::Variable(_)) => return,
+            (_, Detail::Struct(id)) => {
+                let list = self.value(args[0]);
+                self.va_arg(list, Form::Struct(id)).into()
+            }
             (Op::Alloc | Op::AllocJoined, _) => self.allocate(instruction, args).into(),
             (Op::TryHandler, _) => self.handler(ty).into(),
             _ => self.other(op, ty, args).into(),
         };
         if let Some(&result) = results.first() {
-            self.assign(result, binding);
+            let value = self.nodes().cast(binding.value, ty);
+            self.assign(result, Binding { value, ..binding });
         }
     }
 
@@ -271,7 +356,7 @@ impl Walk<'_> {
         let [x, y, z] = self.values(args);
         let value = match op {
             Op::Move | Op::Const | Op::Symbol => {
-                return Binding { value: self.nodes().cast(x, ty), factors: self.factors(args[0]).unwrap_or_default() };
+                return Binding { value: x, factors: self.factors(args[0]).unwrap_or_default() };
             }
             Op::MulfContract => {
                 let factors = if self.input.target.fuses_multiply_add { [x, y] } else { [NONE; 2] };
@@ -289,7 +374,7 @@ impl Walk<'_> {
                 };
                 nodes.pure(op, ty, operands)
             }
-            Op::Add => self.offset_symbol(x, y).unwrap_or_else(|| self.nodes().binary(op, ty, x, y)),
+            Op::Add => self.offset_address(x, y).unwrap_or_else(|| self.nodes().binary(op, ty, x, y)),
             Op::Select => {
                 let condition = self.test(Op::True, Type::I32, [x, NONE]);
                 self.nodes().pure(op, ty, [condition, y, z])
@@ -300,10 +385,11 @@ impl Walk<'_> {
         value.into()
     }
 
-    fn offset_symbol(&mut self, x: Value, y: Value) -> Option<Value> {
-        let Node { kind: Kind::Symbol(symbol), number, .. } = self.graph().nodes[x] else { return None };
+    fn offset_address(&mut self, x: Value, y: Value) -> Option<Value> {
+        let (Node { kind, number, .. }, module) = (self.graph().nodes[x], self.input.module);
         let offset = number.checked_add(self.graph().constant(y)?).filter(|sum| SYMBOL_OFFSETS.contains(sum))?;
-        self.input.module.binds_locally(symbol).then(|| self.nodes().symbol(symbol, offset))
+        let is_near = if let Kind::Symbol(symbol) = kind { module.binds_locally(symbol) } else { kind == Kind::Local };
+        is_near.then(|| self.nodes().floating(kind, offset))
     }
 
     /// Tests of one operand become comparisons with zero.
@@ -317,42 +403,6 @@ impl Walk<'_> {
             Op::True | Op::Odd => nodes.with_constant(Op::Ne, ty, x, 0),
             Op::False | Op::Even => nodes.with_constant(Op::Eq, ty, x, 0),
             _ => nodes.binary(op, ty, x, y),
-        }
-    }
-
-    fn access(&mut self, op: Op, ty: Type, chunk: Chunk, args: &[Arg], offset: i32) -> Value {
-        let [base, value, _] = self.values(args);
-        let nodes = self.nodes();
-        let (base, offset) = nodes.address(base, offset);
-        let (load, args) = (Kind::Load(op, chunk), [base, value, NONE]);
-        match op {
-            Op::Load => nodes.computed(load, ty, args, offset, nodes.epochs.memory),
-            Op::LoadImmutable => nodes.computed(load, ty, args, offset, nodes.epochs.calls),
-            Op::LoadAtomic => {
-                nodes.memory_changed();
-                nodes.push(load, ty, args, offset)
-            }
-            _ => {
-                if op != Op::StoreInit || nodes.graph.nodes[base].kind != Kind::Alloc {
-                    nodes.memory_changed();
-                    nodes.stored(chunk, base, offset, value);
-                }
-                nodes.push(Kind::Store(op, chunk), ty, args, offset)
-            }
-        }
-    }
-
-    fn call(&mut self, op: Op, args: &[Arg], results: &[Reg]) {
-        let (list, function) = (self.list(args), self.input.function);
-        let nodes = self.nodes();
-        let call = nodes.push(Kind::Call, Type::I64, [NONE; 3], Node::number_for(list));
-        nodes.called();
-        if op.can_collect() {
-            nodes.collected();
-        }
-        results.iter().for_each(|&reg| _ = nodes.push(Kind::Result, function.reg_types[reg], [NONE; 3], 0));
-        for (index, &reg) in results.iter().enumerate() {
-            self.assign(reg, Value::new(call.index() + 1 + index));
         }
     }
 
@@ -392,7 +442,7 @@ impl Walk<'_> {
     }
 
     fn other(&mut self, op: Op, ty: Type, args: &[Arg]) -> Value {
-        let [x, y, _] = if op == Op::Case { [NONE; 3] } else { self.values(args) };
+        let [x, y, z] = if op == Op::Case { [NONE; 3] } else { self.values(args) };
         let nodes = self.nodes();
         match op {
             Op::Checkbound => {
@@ -410,6 +460,24 @@ impl Walk<'_> {
             Op::Poll => {
                 nodes.collected();
                 nodes.push(Kind::Poll, ty, [NONE; 3], 0)
+            }
+            Op::FenceAcquire | Op::FenceRelease | Op::FenceAcqRel | Op::FenceSeqCst => {
+                nodes.memory_changed();
+                nodes.push(Kind::Fence(op), ty, [NONE; 3], 0)
+            }
+            Op::StackSave | Op::StackRestore => nodes.push(Kind::Stack(op), ty, [x, NONE, NONE], 0),
+            Op::Slot | Op::Alloca => {
+                let [size, align] = [x, y].map(|literal| nodes.graph.nodes[literal].number as u32);
+                if op == Op::Slot { self.slot(size, align) } else { self.alloca(x, align) }
+            }
+            Op::VaArg | Op::VaArgF64 => self.va_arg(x, Form::Value(ty)),
+            Op::VaStart | Op::VaCopy | Op::Copy => {
+                match op {
+                    Op::VaStart => self.va_start(x),
+                    Op::VaCopy => self.copy_bytes(x, y, self.input.target.c_rules.va_list_bytes),
+                    _ => self.copy([x, y, z]),
+                }
+                NONE
             }
             Op::DlsGet => nodes.computed(Kind::DlsGet, ty, [NONE; 3], 0, nodes.epochs.memory),
             Op::ReturnAddr => nodes.push(Kind::ReturnAddr, ty, [NONE; 3], 0),
@@ -457,10 +525,11 @@ impl Walk<'_> {
                 Terminator::Try(region)
             }
             Ending::FallOff => Terminator::Return(Span::default()),
-            Ending::Leave => match (last().op, function.args(last())) {
-                (Op::Return, results) => Terminator::Return(self.list(results)),
-                (Op::TailCall, args) => Terminator::TailCall(self.list(args)),
-                (raise, &[exception]) => Terminator::Raise(raise, self.value(exception)),
+            Ending::Unreachable => Terminator::Trap,
+            Ending::Leave => match (last().op, last().detail, function.args(last())) {
+                (Op::Return, _, results) => self.ret(results),
+                (_, Detail::Signature(id), args) => self.tail_call(&self.input.module.signatures()[id], args),
+                (raise, _, &[exception]) => Terminator::Raise(raise, self.value(exception)),
                 _ => Terminator::Trap,
             },
         };
@@ -485,7 +554,7 @@ impl Walk<'_> {
             let value = self.nodes().cast(value, function.reg_types[param]);
             self.state.values.push(value);
         }
-        function.params().for_each(|param| self.bind(param, self.state.values[param].into()));
+        function.params().for_each(|param| self.assign(param, self.state.values[param]));
     }
 
     fn jump(&mut self, target: Block) -> Terminator {

@@ -1,142 +1,14 @@
-//! Prints a module so that it parses back unchanged.
+//! Prints the body of a function.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::literal::{Quoted, write_constant};
+use super::literal::write_constant;
 use super::names::{LocalNames, Sigilled, SymbolText};
-use crate::{
-    Arg, Convention, Data, DataItem, Detail, Function, FunctionOption, Instruction, Label, Linkage, Location,
-    LocationId, Module, Name, Op, Reg, Runtime, RuntimeNumber, RuntimeSymbol, Signature, Symbol, Syntax, Type,
-};
+use super::print_items::{commas, convention, located, marks, offset, quoted, section, signature};
+use crate::{Arg, Detail, Function, FunctionOption, Instruction, Label, Module, Op, Reg, Syntax, Type};
 
 /// Deeper code is indented no further, so that the text stays in proportion to it.
 const MAX_INDENT: usize = 32;
-
-impl Display for Module {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        write_runtime(out, self)?;
-        // By name, since a symbol's number depends on where the text first mentions it.
-        let mut externs: Vec<Symbol> = self.symbols().filter(|&symbol| !self.defines(symbol)).collect();
-        externs.sort_by_key(|&symbol| self.symbol_name(symbol));
-        for symbol in externs {
-            let info = self.symbol_info(symbol);
-            let (direct, name) =
-                (if info.linkage == Linkage::Direct { "direct " } else { "" }, SymbolText(self, symbol));
-            match info.signature.map(|id| &self.signatures()[id]) {
-                Some(it) => writeln!(out, "extern {direct}{}func {name}{}", convention(it), signature(it, None))?,
-                None => writeln!(out, "extern {direct}data {name}")?,
-            }
-        }
-        self.locations().try_for_each(|(id, location)| write_location(out, self, id, location))?;
-        self.data().iter().try_for_each(|data| write_data(out, self, data))?;
-        self.functions().iter().try_for_each(|function| InstructionText::new(self, function).write_function(out))
-    }
-}
-
-fn linkage(module: &Module, symbol: Symbol) -> &'static str {
-    match module.symbol_info(symbol).linkage {
-        _ if !module.defines(symbol) => "",
-        Linkage::Local => "",
-        Linkage::Export => "export ",
-        Linkage::Direct => "export direct ",
-    }
-}
-
-fn convention(signature: &Signature) -> &'static str {
-    if signature.convention == Convention::Managed { "managed " } else { "" }
-}
-
-fn commas<T: Display>(items: impl Iterator<Item = T> + Clone) -> impl Display {
-    fmt::from_fn(move |out| {
-        items
-            .clone()
-            .enumerate()
-            .try_for_each(|(index, item)| write!(out, "{}{item}", if index > 0 { ", " } else { "" }))
-    })
-}
-
-fn signature(signature: &Signature, names: Option<&[String]>) -> impl Display {
-    fmt::from_fn(move |out| {
-        let params = signature.params.iter().enumerate().map(|(index, ty)| match names {
-            Some(names) => format!("{}: {ty}", Sigilled('%', &names[index])),
-            None => ty.to_string(),
-        });
-        write!(out, "({})", commas(params.chain(signature.variadic.then(|| "...".into()))))?;
-        if signature.results.is_empty() { Ok(()) } else { write!(out, " -> {}", commas(signature.results.iter())) }
-    })
-}
-
-fn offset(offset: i64) -> impl Display {
-    fmt::from_fn(move |out| match offset {
-        0 => Ok(()),
-        ..0 => write!(out, " - {}", offset.unsigned_abs()),
-        _ => write!(out, " + {offset}"),
-    })
-}
-
-fn located(id: LocationId) -> impl Display {
-    fmt::from_fn(move |out| if id == LocationId::NONE { Ok(()) } else { write!(out, " !{}", id.index()) })
-}
-
-fn constant(ty: Type, bits: i64, typed: bool) -> impl Display {
-    fmt::from_fn(move |out| write_constant(out, ty, bits, typed))
-}
-
-fn write_runtime(out: &mut Formatter, module: &Module) -> fmt::Result {
-    let runtime = module.runtime();
-    if *runtime == Runtime::default() {
-        return Ok(());
-    }
-    writeln!(out, "runtime {{")?;
-    for (key, number) in RuntimeNumber::ALL.iter().filter_map(|&key| Some((key, runtime.number(key)?))) {
-        writeln!(out, "    {key} {number}")?;
-    }
-    for (key, symbol) in RuntimeSymbol::ALL.iter().filter_map(|&key| Some((key, runtime.symbol(key)?))) {
-        writeln!(out, "    {}{key} {}", linkage(module, symbol), SymbolText(module, symbol))?;
-    }
-    if let Some((format, table)) = runtime.safepoints() {
-        writeln!(out, "    {}safepoints {format} {}", linkage(module, table), SymbolText(module, table))?;
-    }
-    writeln!(out, "}}")
-}
-
-fn write_location(out: &mut Formatter, module: &Module, id: LocationId, location: &Location) -> fmt::Result {
-    let Location { file, line, column, end_line, end_column, length, function, inlined_at } = *location;
-    write!(out, "location{} = {} {line}:{column}", located(id), Quoted(module.name(file).as_bytes()))?;
-    if (end_line, end_column) != (line, column) {
-        write!(out, " to {end_line}:{end_column}")?;
-    }
-    if length != 0 {
-        write!(out, " length {length}")?;
-    }
-    if function != Name::default() {
-        write!(out, " in {}", Quoted(module.name(function).as_bytes()))?;
-    }
-    writeln!(out, "{}{}", if inlined_at == LocationId::NONE { "" } else { " inlined" }, located(inlined_at))
-}
-
-fn write_data(out: &mut Formatter, module: &Module, data: &Data) -> fmt::Result {
-    let read_only = if data.read_only { " readonly" } else { "" };
-    writeln!(out, "\n{}data {}{read_only} {{", linkage(module, data.symbol), SymbolText(module, data.symbol))?;
-    for item in &data.items {
-        match *item {
-            DataItem::I8(n) => writeln!(out, "    i8 {n}"),
-            DataItem::I16(n) => writeln!(out, "    i16 {n}"),
-            DataItem::I32(n) => writeln!(out, "    i32 {n}"),
-            DataItem::I64(n) => writeln!(out, "    i64 {}", constant(Type::I64, n, false)),
-            DataItem::F32(x) => writeln!(out, "    f32 {}", constant(Type::F32, x.to_bits().into(), false)),
-            DataItem::F64(x) => writeln!(out, "    f64 {}", constant(Type::F64, x.to_bits() as i64, false)),
-            DataItem::String(ref bytes) => writeln!(out, "    string {}", Quoted(bytes)),
-            DataItem::Zeros(count) => writeln!(out, "    zeros {count}"),
-            DataItem::Align(to) => writeln!(out, "    align {to}"),
-            DataItem::Label(symbol) => {
-                writeln!(out, "    {}label {}", linkage(module, symbol), SymbolText(module, symbol))
-            }
-            DataItem::Address(symbol, by) => writeln!(out, "    address {}{}", SymbolText(module, symbol), offset(by)),
-        }?;
-    }
-    writeln!(out, "}}")
-}
 
 /// Prints the instructions of one function.
 pub struct InstructionText<'a> {
@@ -170,13 +42,14 @@ impl<'a> InstructionText<'a> {
         fmt::from_fn(move |out| self.write_instruction(out, at))
     }
 
-    fn write_function(&self, out: &mut Formatter) -> fmt::Result {
+    pub(super) fn write_function(&self, out: &mut Formatter) -> fmt::Result {
         let Self { module, function, .. } = *self;
         let (own, name) = (&module.signatures()[function.signature], SymbolText(module, function.symbol));
         let params = signature(own, Some(&self.names.regs));
-        write!(out, "\n{}{}func {name}{params}", linkage(module, function.symbol), convention(own))?;
+        write!(out, "\n{}{}func {name}{params}", marks(module, function.symbol), convention(own))?;
         FunctionOption::ALL.iter().filter(|&&it| function.has(it)).try_for_each(|option| write!(out, " {option}"))?;
-        writeln!(out, "{} {{", located(function.location))?;
+        function.result_type.iter().try_for_each(|ty| write!(out, " gives $t{}", ty.index()))?;
+        writeln!(out, "{}{} {{", section(module, function.symbol), located(function.location))?;
         self.write_early_types(out)?;
         let mut parts: Vec<Op> = Vec::new();
         for (at, &Instruction { op, .. }) in function.body.iter().enumerate() {
@@ -268,6 +141,23 @@ impl<'a> InstructionText<'a> {
                 let (stem, mark) = op.name().split_at(op.name().find('.').unwrap_or(op.name().len()));
                 write!(out, "{stem}.{chunk}{mark} [{}{}]", self.arg(*base, true), offset(by.into()))?;
                 value.iter().try_for_each(|&it| write!(out, ", {}", self.arg(it, chunk.loaded_type().bits() != 32)))?;
+            }
+            (Detail::Atomic(chunk, ordering, by), [base, values @ ..]) => {
+                write!(out, "{op}.{chunk}.{ordering} [{}{}]", self.arg(*base, true), offset(by.into()))?;
+                values
+                    .iter()
+                    .try_for_each(|&it| write!(out, ", {}", self.arg(it, chunk.loaded_type().bits() != 32)))?;
+            }
+            (Detail::Struct(id), [list]) => write!(out, "{op} $s{}, {}", id.index(), self.arg(*list, true))?,
+            (Detail::Variable(variable), [reg]) => {
+                let (open, close) = if variable.in_memory { ("[", "]") } else { ("", "") };
+                write!(
+                    out,
+                    "{op} {}: $t{} = {open}{}{close}",
+                    quoted(self.module, variable.name),
+                    variable.ty.index(),
+                    self.arg(*reg, true)
+                )?
             }
             (Detail::Signature(id), [callee, arguments @ ..]) => {
                 let stated = self.module.signatures().get(id.index());

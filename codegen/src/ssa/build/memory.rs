@@ -1,0 +1,176 @@
+//! Loads, stores, atomics, block copies, and room on the stack.
+
+use mach::{Chunk, Op, Ordering, Type};
+
+use super::{NONE, Walk};
+use crate::abi::Aggregate;
+use crate::ssa::{Kind, Value};
+
+/// A longer copy calls the C library.
+const MAX_INLINE_COPY: u32 = 64;
+
+const STACK_ALIGN: u32 = 16;
+
+/// Past this the frame is too large anyway, and is refused for that.
+const MAX_LOCALS: u32 = 1 << 30;
+
+fn whole(ty: Type) -> Chunk {
+    match ty {
+        Type::I32 => Chunk::I32,
+        Type::F32 => Chunk::F32,
+        Type::F64 => Chunk::F64,
+        _ => Chunk::I64,
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn access(&mut self, op: Op, ty: Type, chunk: Chunk, [base, value]: [Value; 2], offset: i32) -> Value {
+        let nodes = self.nodes();
+        let (base, offset) = nodes.address(base, offset);
+        let (load, args) = (Kind::Load(op, chunk), [base, value, NONE]);
+        match op {
+            Op::Load => nodes.computed(load, ty, args, offset, nodes.epochs.memory),
+            // The collector rewrites immutable fields too, and updates only the copies that are roots.
+            Op::LoadImmutable if ty != Type::Val && (chunk == Chunk::Val || ty == Type::Addr) => {
+                nodes.computed(load, ty, args, offset, nodes.epochs.memory)
+            }
+            Op::LoadImmutable => nodes.computed(load, ty, args, offset, nodes.epochs.calls),
+            Op::LoadAtomic | Op::LoadVolatile => {
+                nodes.memory_changed();
+                nodes.push(load, ty, args, offset)
+            }
+            _ => {
+                // If nothing has been written since the last safepoint, nothing is known of a new block's contents.
+                let is_unknown =
+                    nodes.graph.nodes[base].kind == Kind::Alloc && nodes.epochs.memory == nodes.epochs.heap;
+                if op != Op::StoreInit || !is_unknown {
+                    nodes.memory_changed();
+                    if op != Op::StoreVolatile {
+                        nodes.stored(chunk, base, offset, value);
+                    }
+                }
+                nodes.push(Kind::Store(op, chunk), ty, args, offset)
+            }
+        }
+    }
+
+    pub(super) fn load_whole(&mut self, base: Value, offset: i32, ty: Type) -> Value {
+        self.access(Op::Load, ty, whole(ty), [base, NONE], offset)
+    }
+
+    pub(super) fn store_whole(&mut self, base: Value, offset: i32, ty: Type, value: Value) {
+        self.access(Op::Store, Type::I64, whole(ty), [base, value], offset);
+    }
+
+    /// The value that a store and then a load of `chunk` would give.
+    pub(super) fn extend(&mut self, chunk: Chunk, value: Value) -> Value {
+        let nodes = self.nodes();
+        let ty = nodes.graph.nodes[value].ty.plain();
+        match chunk {
+            Chunk::I8 => nodes.binary(Op::Sext8, ty, value, NONE),
+            Chunk::I16 => nodes.binary(Op::Sext16, ty, value, NONE),
+            Chunk::U8 | Chunk::U16 => nodes.with_constant(Op::And, ty, value, (1 << (8 * chunk.bytes())) - 1),
+            Chunk::I32 if ty == Type::I64 => {
+                let low = nodes.binary(Op::Trunc, Type::I32, value, NONE);
+                nodes.binary(Op::Sext, ty, low, NONE)
+            }
+            _ => value,
+        }
+    }
+
+    /// The rules see narrow operands of comparisons extended, and give results extended with zeros.
+    pub(super) fn atomic(
+        &mut self,
+        op: Op,
+        ty: Type,
+        chunk: Chunk,
+        ordering: Ordering,
+        [base, first, second]: [Value; 3],
+        offset: i32,
+    ) -> Value {
+        match (op, ordering) {
+            (Op::AtomicLoad, Ordering::Relaxed) => {
+                return self.access(Op::LoadVolatile, ty, chunk, [base, NONE], offset);
+            }
+            (Op::AtomicStore, Ordering::Relaxed) => {
+                return self.access(Op::StoreVolatile, ty, chunk, [base, first], offset);
+            }
+            _ => {}
+        }
+        let first = match (op, chunk.bytes()) {
+            (Op::AtomicMin | Op::AtomicMax, bytes @ ..=2) => {
+                self.extend([Chunk::I8, Chunk::I16][bytes as usize - 1], first)
+            }
+            (Op::AtomicUmin | Op::AtomicUmax | Op::AtomicCas, bytes @ ..=2) => {
+                self.extend([Chunk::U8, Chunk::U16][bytes as usize - 1], first)
+            }
+            _ => first,
+        };
+        let (nodes, is_signed) = (self.nodes(), matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32));
+        nodes.memory_changed();
+        let old = nodes.push(
+            Kind::Atomic(op, chunk, ordering),
+            if is_signed { ty.plain() } else { ty },
+            [base, first, second],
+            offset.into(),
+        );
+        let old = if is_signed { self.extend(chunk, old) } else { old };
+        self.nodes().cast(old, ty)
+    }
+
+    pub(super) fn copy(&mut self, [to, from, bytes]: [Value; 3]) {
+        match self.graph().constant(bytes).and_then(|bytes| u32::try_from(bytes).ok()) {
+            Some(bytes) => self.copy_bytes(to, from, bytes),
+            None => self.call_move_memory([to, from, bytes]),
+        }
+    }
+
+    /// All is read before any is written, so the two may overlap.
+    pub(super) fn copy_bytes(&mut self, to: Value, from: Value, bytes: u32) {
+        if bytes > MAX_INLINE_COPY {
+            let bytes = self.nodes().constant(Type::I64, bytes.into());
+            return self.call_move_memory([to, from, bytes]);
+        }
+        let Some(chunk) =
+            [Chunk::I64, Chunk::U32, Chunk::U16, Chunk::U8].into_iter().find(|chunk| chunk.bytes() <= bytes)
+        else {
+            return;
+        };
+        // The last piece may go back over the one before it.
+        let offsets = (0..bytes).step_by(chunk.bytes() as usize).map(|offset| offset.min(bytes - chunk.bytes()) as i32);
+        let pieces: Vec<(i32, Value)> =
+            offsets.map(|offset| (offset, self.access(Op::Load, Type::I64, chunk, [from, NONE], offset))).collect();
+        pieces
+            .into_iter()
+            .for_each(|(offset, piece)| _ = self.access(Op::Store, Type::I64, chunk, [to, piece], offset));
+    }
+
+    pub(super) fn copy_of(&mut self, aggregate: Aggregate, address: Value) -> Value {
+        let slot = self.slot(aggregate.size, aggregate.align);
+        self.copy_bytes(slot, address, aggregate.size);
+        slot
+    }
+
+    pub(super) fn round_up(&mut self, value: Value, to: u32) -> Value {
+        let (nodes, to) = (self.nodes(), i64::from(to));
+        let ty = nodes.graph.nodes[value].ty.plain();
+        let above = nodes.with_constant(Op::Add, ty, value, to - 1);
+        nodes.with_constant(Op::And, ty, above, -to)
+    }
+
+    /// What needs more alignment than the stack has is rounded up within a larger slot.
+    pub(super) fn slot(&mut self, bytes: u32, align: u32) -> Value {
+        let graph = self.graph();
+        let offset = graph.local_bytes.next_multiple_of(align.min(STACK_ALIGN));
+        graph.local_bytes = MAX_LOCALS.min(offset + bytes.max(1) + align.saturating_sub(STACK_ALIGN));
+        let start = self.nodes().floating(Kind::Local, offset.into());
+        if align > STACK_ALIGN { self.round_up(start, align) } else { start }
+    }
+
+    pub(super) fn alloca(&mut self, bytes: Value, align: u32) -> Value {
+        let padded = self.nodes().with_constant(Op::Add, Type::I64, bytes, align.saturating_sub(STACK_ALIGN).into());
+        let rounded = self.round_up(padded, STACK_ALIGN);
+        let start = self.nodes().push(Kind::Stack(Op::Alloca), Type::I64, [rounded, NONE, NONE], 0);
+        if align > STACK_ALIGN { self.round_up(start, align) } else { start }
+    }
+}

@@ -1,0 +1,173 @@
+//! Parses the layouts of structs, and the types that debuggers show. Both are read before all other items.
+
+use hashbrown::HashMap;
+
+use super::lexer::{Kind, Tokens};
+use crate::{
+    Chunk, Data, DebugType, DebugTypeId, Encoding, Error, Field, FieldType, Module, Name, Position, Struct, StructId,
+};
+
+#[derive(Default)]
+pub(super) struct TypeNames<'t> {
+    pub structs: HashMap<&'t str, StructId>,
+    pub debug: HashMap<&'t str, DebugTypeId>,
+}
+
+impl<'t> Tokens<'t> {
+    pub fn struct_name(&mut self, names: &TypeNames) -> Result<StructId, Error> {
+        self.keyword("a struct that is declared", |name| names.structs.get(name).copied())
+    }
+
+    pub fn debug_type(&mut self, names: &TypeNames) -> Result<DebugTypeId, Error> {
+        self.keyword("a type that is declared", |name| names.debug.get(name).copied())
+    }
+
+    pub fn source_name(&mut self, module: &mut Module) -> Result<Name, Error> {
+        Ok(module.add_name(&self.name(Kind::String, "a name in quotes")?))
+    }
+
+    fn size(&mut self) -> Result<u32, Error> {
+        Ok(self.count(u32::MAX.into())? as u32)
+    }
+
+    /// Reads items in braces, with commas or line ends between.
+    fn members<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+        self.open_brace()?;
+        let mut members = Vec::new();
+        while !self.eat_ahead("}") {
+            self.skip_lines();
+            members.push(item(self)?);
+            if !self.eat(",") {
+                self.end_line()?;
+            }
+        }
+        Ok(members)
+    }
+
+    /// Goes past the rest of a top-level item.
+    pub fn skip_item(&mut self) {
+        while !matches!(self.kind(), Kind::LineEnd | Kind::End) {
+            if self.eat("{") {
+                return self.skip_block();
+            }
+            self.at += 1;
+        }
+        if self.eat_ahead("{") {
+            self.skip_block();
+        }
+    }
+}
+
+impl<'t> TypeNames<'t> {
+    pub fn read(tokens: &mut Tokens<'t>, module: &mut Module) -> Result<Self, Error> {
+        let (mut names, mut structs, mut debug) = (TypeNames::default(), Vec::new(), Vec::new());
+        let mut starts = HashMap::new();
+        while tokens.kind() != Kind::End {
+            if let keyword @ ("struct" | "type") = tokens.peek() {
+                tokens.at += 1;
+                let position = tokens.position();
+                let name = tokens.take(Kind::Type, "a name such as `$point`")?;
+                if starts.insert((keyword, name), tokens.at).is_some() {
+                    return Err(Error::at(position, format!("{name} is declared twice")));
+                }
+                if keyword == "struct" {
+                    structs.push(name);
+                } else {
+                    debug.push((tokens.at, module.add_debug_type(DebugType::Pointer(None))));
+                    names.debug.insert(name, debug[debug.len() - 1].1);
+                }
+            }
+            tokens.skip_item();
+            tokens.skip_lines();
+        }
+        // A struct waits on the stack until those that it holds are done. It is met again if one of them holds it.
+        let mut stack: Vec<(&str, bool)> = structs.into_iter().rev().map(|name| (name, false)).collect();
+        let mut is_waiting = hashbrown::HashSet::new();
+        while let Some((name, is_ready)) = stack.pop() {
+            tokens.at = starts[&("struct", name)];
+            if is_ready {
+                let id = names.layout(tokens, module)?;
+                names.structs.insert(name, id);
+            } else if !names.structs.contains_key(name) {
+                if !is_waiting.insert(name) {
+                    return Err(tokens.error(format!("{name} holds itself")));
+                }
+                stack.push((name, true));
+                while !matches!(tokens.peek(), "}" | "") {
+                    stack.extend(starts.contains_key(&("struct", tokens.peek())).then(|| (tokens.peek(), false)));
+                    tokens.at += 1;
+                }
+            }
+        }
+        for (start, id) in debug {
+            tokens.at = start;
+            let ty = names.debug_type(tokens, module)?;
+            module.replace_debug_type(id, ty);
+            tokens.end_line()?;
+        }
+        tokens.at = 0;
+        Ok(names)
+    }
+
+    /// What is left out is as C would lay it out.
+    fn layout(&self, tokens: &mut Tokens, module: &mut Module) -> Result<StructId, Error> {
+        let position = tokens.position();
+        let size = tokens.eat("size").then(|| tokens.size()).transpose()?;
+        let align = tokens.eat("align").then(|| tokens.count(Data::MAX_ALIGN.into())).transpose()?;
+        let (mut end, mut widest) = (0u64, 1);
+        let fields = tokens.members(|tokens| {
+            let ty = match tokens.kind() {
+                Kind::Type => FieldType::Struct(tokens.struct_name(self)?),
+                _ => FieldType::Scalar(tokens.keyword("the type of a field", Chunk::from_name)?),
+            };
+            let (element, align) = Struct::measure(ty, module.structs()).unwrap_or((0, 1));
+            let count = if tokens.eat("*") { tokens.size()? } else { 1 };
+            let offset = if tokens.eat("at") { tokens.size()? } else { saturated(end.next_multiple_of(align.into())) };
+            (end, widest) = (
+                end.max(saturated(u64::from(offset) + u64::from(element) * u64::from(count)).into()),
+                widest.max(align),
+            );
+            Ok(Field::new(offset, ty, count))
+        })?;
+        let align = align.unwrap_or(widest.into());
+        let size = size.unwrap_or(saturated(end.next_multiple_of(align.max(1))));
+        module.add_struct(size, align as u32, &fields).map_err(|error| located(position, &error))
+    }
+
+    fn debug_type(&self, tokens: &mut Tokens, module: &mut Module) -> Result<DebugType, Error> {
+        tokens.expect("=")?;
+        if tokens.eat("pointer") {
+            return Ok(DebugType::Pointer((tokens.kind() == Kind::Type).then(|| tokens.debug_type(self)).transpose()?));
+        }
+        if tokens.eat("array") {
+            return Ok(DebugType::Array(tokens.debug_type(self)?, tokens.size()?));
+        }
+        if tokens.eat("struct") {
+            let (name, size) = (tokens.source_name(module)?, tokens.size()?);
+            let members = tokens.members(|tokens| {
+                let name = tokens.source_name(module)?;
+                let ty = tokens.expect(":").and_then(|()| tokens.debug_type(self))?;
+                Ok((name, ty, tokens.expect("at").and_then(|()| tokens.size())?))
+            })?;
+            return Ok(DebugType::Struct(name, size, members));
+        }
+        if tokens.eat("enum") {
+            let (name, size) = (tokens.source_name(module)?, tokens.size()?);
+            let values = tokens.members(|tokens| {
+                Ok((tokens.source_name(module)?, tokens.expect("=").and_then(|()| tokens.integer(64))?))
+            })?;
+            return Ok(DebugType::Enum(name, size, values));
+        }
+        let encoding = tokens
+            .keyword("signed, unsigned, float, boolean, char, pointer, array, struct or enum", Encoding::from_name)?;
+        Ok(DebugType::Scalar(tokens.source_name(module)?, encoding, tokens.size()?))
+    }
+}
+
+fn saturated(number: u64) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
+}
+
+fn located(position: Position, error: &Error) -> Error {
+    Error::at(position, error.message())
+}

@@ -1,0 +1,97 @@
+//! Checks accesses, and what takes room in the heap or on the stack.
+
+use super::instruction::{Checked, Checker, count, misbuilt, require};
+use crate::{Arg, Chunk, Data, Instruction, Op, Ordering, Reg, RuntimeNumber, Syntax, Type};
+
+/// The most bytes that one `alloc` reserves, with those joined to it.
+const MAX_ALLOCATION: i64 = 1 << 20;
+
+/// The largest slot.
+const MAX_SLOT: i64 = 1 << 27;
+
+impl Checker<'_> {
+    /// `reserved` counts the bytes of the `alloc` that can still be joined.
+    pub(super) fn check_allocation(&self, instruction: &Instruction, reserved: &mut Option<i64>) -> Checked {
+        let op = instruction.op;
+        if !matches!(op, Op::Alloc | Op::AllocJoined) {
+            if reserved.is_some()
+                && (op.can_collect() || op.leaves() || matches!(op.syntax(), Syntax::Control | Syntax::Call))
+            {
+                *reserved = None;
+            }
+            return Ok(());
+        }
+        let before = if op == Op::Alloc { Some(0) } else { *reserved };
+        let before =
+            before.ok_or("`alloc.joined` must follow an `alloc`, with no call, poll or control flow between")?;
+        let header = self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0);
+        match self.function.args(instruction) {
+            &[Arg::Const(_, bytes)] if bytes > header.into() && bytes % 8 == 0 && bytes <= MAX_ALLOCATION - before => {
+                *reserved = Some(before + bytes);
+                Ok(())
+            }
+            _ => {
+                Err("the size of a block is a literal multiple of 8, above the header's, and 1 MiB at most in all"
+                    .into())
+            }
+        }
+    }
+
+    pub(super) fn check_access(&self, op: Op, chunk: Chunk, args: &[Arg], results: &[Reg]) -> Checked {
+        let (base, moved) = match (op.syntax(), args, results) {
+            (Syntax::Load, &[base], &[result]) => (base, Arg::Reg(result)),
+            (Syntax::Store, &[base, value], []) => (base, value),
+            _ => return Err(misbuilt(op)),
+        };
+        self.check_value(|| "an address".into(), base, Type::I64)?;
+        let ty = self.function.type_of(moved);
+        require(chunk.suits(ty), || format!("{ty} cannot be moved to or from memory as {chunk}"))?;
+        let is_word = matches!(chunk, Chunk::I64 | Chunk::Val);
+        require(op != Op::LoadAtomic || is_word, || "an atomic load reads i64 or val".into())
+    }
+
+    pub(super) fn check_atomic(
+        &self,
+        op: Op,
+        chunk: Chunk,
+        ordering: Ordering,
+        args: &[Arg],
+        results: &[Reg],
+    ) -> Checked {
+        let (&base, values) = args.split_first().ok_or_else(|| misbuilt(op))?;
+        count("value", format_args!("`{op}`"), op.operands().len(), values.len())?;
+        count("result", format_args!("`{op}`"), op.result().into_iter().count(), results.len())?;
+        self.check_value(|| "an address".into(), base, Type::I64)?;
+        require(!chunk.loaded_type().is_float(), || "an atomic access is of an integer".into())?;
+        for ty in
+            values.iter().copied().chain(results.iter().map(|&reg| Arg::Reg(reg))).map(|arg| self.function.type_of(arg))
+        {
+            require(chunk.suits(ty), || format!("{ty} cannot be moved to or from memory as {chunk}"))?;
+        }
+        match (op, ordering) {
+            (Op::AtomicLoad, Ordering::Release | Ordering::AcqRel)
+            | (Op::AtomicStore, Ordering::Acquire | Ordering::AcqRel) => Err(format!("`{op}` cannot be {ordering}")),
+            _ => Ok(()),
+        }
+    }
+
+    /// What plain ops on the stack need beside the types of their operands.
+    pub(super) fn check_stack_use(&self, op: Op, args: &[Arg]) -> Checked {
+        let is_alignment = |arg: Arg| matches!(arg, Arg::Const(_, to) if to.count_ones() == 1 && (1..=Data::MAX_ALIGN.into()).contains(&to));
+        match (op, args) {
+            (Op::Slot, _) if self.managed && self.module.runtime().number(RuntimeNumber::StackBase).is_some() => {
+                Err("this runtime's stacks may move, so managed code cannot have the address of a slot".into())
+            }
+            (Op::Slot, [size, _]) if !matches!(size, Arg::Const(_, 0..=MAX_SLOT)) => {
+                Err("the size of a slot is a literal, up to 128 MiB".into())
+            }
+            (Op::Slot | Op::Alloca, &[_, align]) => {
+                require(is_alignment(align), || "an alignment is a literal power of two, up to 65536".into())
+            }
+            (Op::VaStart, _) => require(self.module.signatures()[self.function.signature].variadic, || {
+                "this function is not variadic".into()
+            }),
+            _ => Ok(()),
+        }
+    }
+}

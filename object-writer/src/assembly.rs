@@ -1,0 +1,276 @@
+//! Writes an image as text that GNU as and clang assemble to the same code.
+
+use std::fmt::{self, Display, Formatter};
+
+use gimli::write::CallFrameInstruction;
+use mach::compiled::{CompiledFunction, RelocationKind};
+use mach::{Error, SymbolText};
+
+use crate::file::PROTECTED_BRANCHES;
+use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, Section, SectionId, Target};
+use crate::{Format, unwind};
+
+pub fn write(image: &Image) -> Result<String, Error> {
+    let module = image.contents.module;
+    for symbol in module.symbols() {
+        let section = module.symbol_info(symbol).section.map_or("", |name| module.name(name));
+        let name = module.symbol_name(symbol);
+        if name.starts_with(".L")
+            || name == "."
+            || [name, section].iter().any(|it| it.contains(|it: char| it.is_control() || "\"\\@".contains(it)))
+        {
+            let message = format!("assembly text cannot name {} or its section", SymbolText(module, symbol));
+            return Err(Error::at(module.symbol_info(symbol).position, message));
+        }
+    }
+    Ok(Text::new(image).to_string())
+}
+
+struct Text<'a> {
+    image: &'a Image<'a>,
+    /// Starts the names that stay out of the symbol table.
+    private: &'static str,
+    /// By section, in the order of their offsets.
+    defined: Vec<Vec<(u64, EntryId)>>,
+    /// By symbol.
+    functions: Vec<Option<&'a CompiledFunction>>,
+    has_alias: Vec<bool>,
+}
+
+fn quoted(name: &str) -> String {
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it))
+        && !name.starts_with(|it: char| it.is_ascii_digit());
+    if is_plain { name.into() } else { format!("\"{name}\"") }
+}
+
+impl<'a> Text<'a> {
+    fn new(image: &'a Image) -> Self {
+        let mut defined = vec![Vec::new(); image.sections.len()];
+        for (index, entry) in image.entries.iter().enumerate() {
+            entry.place.into_iter().for_each(|(section, offset)| defined[section].push((offset, EntryId::new(index))));
+        }
+        // A label comes after the data that it is in, but a function's code comes after all names of its start.
+        let rank = |id: EntryId| {
+            [EntryKind::Label, EntryKind::Function].iter().position(|&kind| kind == image.entries[id].kind)
+        };
+        defined.iter_mut().for_each(|entries| entries.sort_by_key(|&(offset, id)| (offset, rank(id))));
+        let (mut functions, mut has_alias) = (vec![None; image.entries.len()], vec![false; image.entries.len()]);
+        image.contents.functions.iter().for_each(|function| functions[function.symbol] = Some(function));
+        for fixup in image.sections.iter().flat_map(|section| &section.fixups) {
+            if let Target::Own(entry) = fixup.target {
+                has_alias[entry] = true;
+            }
+        }
+        Self { image, private: if image.is_elf() { ".L" } else { "L" }, defined, functions, has_alias }
+    }
+
+    fn target(&self, target: Target) -> String {
+        match target {
+            Target::Entry(entry) => quoted(&self.image.entries[entry].name),
+            Target::Own(entry) => quoted(&format!("{}own.{}", self.private, self.image.entries[entry].name)),
+            Target::Section(section) => format!("{}section{}", self.private, section.index()),
+        }
+    }
+
+    fn operand(&self, fixup: &Fixup) -> String {
+        use RelocationKind::*;
+        let (elf, mach_o) = match fixup.kind {
+            FixupKind::Code(Arm64Page) => ("", "@PAGE"),
+            FixupKind::Code(Arm64AddLow12 | Arm64AccessLow12 { .. }) => (":lo12:", "@PAGEOFF"),
+            FixupKind::Code(Arm64GotPage) => (":got:", "@GOTPAGE"),
+            FixupKind::Code(Arm64GotLow12) => (":got_lo12:", "@GOTPAGEOFF"),
+            FixupKind::Code(Arm64TlsPage) => (":tlsdesc:", "@TLVPPAGE"),
+            FixupKind::Code(Arm64TlsLoad | Arm64TlsAdd) => (":tlsdesc_lo12:", "@TLVPPAGEOFF"),
+            _ => ("", ""),
+        };
+        let (name, addend) =
+            (self.target(fixup.target), if fixup.addend == 0 { String::new() } else { format!("{:+}", fixup.addend) });
+        if self.image.is_elf() { format!("{elf}{name}{addend}") } else { format!("{name}{mach_o}{addend}") }
+    }
+
+    fn heading(&self, out: &mut Formatter, section: &Section) -> fmt::Result {
+        let (flags, ty, attributes) = match section.role {
+            Role::Code => ("ax", "progbits", ",regular,pure_instructions"),
+            Role::ReadOnly | Role::Unwind => ("a", "progbits", ""),
+            Role::Relocated | Role::Data => ("aw", "progbits", ""),
+            Role::Zero => ("aw", "nobits", ",zerofill"),
+            Role::ThreadData => ("awT", "progbits", ",thread_local_regular"),
+            Role::ThreadZero => ("awT", "nobits", ",thread_local_zerofill"),
+            Role::ThreadDescriptors => ("", "", ",thread_local_variables"),
+            Role::Constructors => ("aw", "init_array", ",mod_init_funcs"),
+            Role::CompactUnwind | Role::Debug => ("", "progbits", ",regular,debug"),
+        };
+        match section.group {
+            _ if !self.image.is_elf() => writeln!(out, "\n\t.section {}{attributes}", section.name),
+            None => writeln!(out, "\n\t.section {},\"{flags}\",%{ty}", quoted(&section.name)),
+            Some(group) => writeln!(
+                out,
+                "\n\t.section {},\"{flags}G\",%{ty},{},comdat",
+                quoted(&section.name),
+                self.target(Target::Entry(group))
+            ),
+        }?;
+        writeln!(out, "\t.p2align {}", section.align.ilog2())
+    }
+
+    fn attributes(&self, out: &mut Formatter, entry: &Entry) -> fmt::Result {
+        let (name, is_elf, is_defined) = (quoted(&entry.name), self.image.is_elf(), entry.place.is_some());
+        let is_in_data = entry.place.is_some_and(|(section, _)| self.image.sections[section].role != Role::Code);
+        let directives = [
+            (is_defined && entry.is_global() && !(is_elf && entry.is_weak()), "globl"),
+            (
+                entry.is_weak(),
+                if is_elf {
+                    "weak"
+                } else if is_defined {
+                    "weak_definition"
+                } else {
+                    "weak_reference"
+                },
+            ),
+            (entry.is_hidden && (is_elf || is_defined), if is_elf { "hidden" } else { "private_extern" }),
+            (!is_elf && entry.kind == EntryKind::Label && is_in_data, "alt_entry"),
+        ];
+        directives
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .try_for_each(|(_, directive)| writeln!(out, "\t.{directive} {name}"))?;
+        if is_elf && is_defined && entry.kind != EntryKind::Label {
+            writeln!(
+                out,
+                "\t.type {name}, %{}",
+                if entry.kind == EntryKind::Function { "function" } else { "object" }
+            )?;
+            writeln!(out, "\t.size {name}, {}", entry.size)?;
+        }
+        Ok(())
+    }
+
+    fn section(&self, out: &mut Formatter, id: SectionId) -> fmt::Result {
+        let section = &self.image.sections[id];
+        self.heading(out, section)?;
+        if section.role == Role::Debug {
+            writeln!(out, "{}:", self.target(Target::Section(id)))?;
+        }
+        let (mut done, mut fixups) = (0, &section.fixups[..]);
+        for &(offset, entry) in &self.defined[id] {
+            self.data(out, section, done..offset, &mut fixups)?;
+            self.attributes(out, &self.image.entries[entry])?;
+            writeln!(out, "{}:", self.target(Target::Entry(entry)))?;
+            if self.has_alias[entry] {
+                writeln!(out, "{}:", self.target(Target::Own(entry)))?;
+            }
+            done = offset;
+            if let Some(function) = self.functions[entry] {
+                self.function(out, function, &mut fixups)?;
+                done += function.code.len() as u64;
+            }
+        }
+        self.data(out, section, done..section.size, &mut fixups)
+    }
+
+    fn function(&self, out: &mut Formatter, function: &CompiledFunction, fixups: &mut &[Fixup]) -> fmt::Result {
+        let (mut steps, labels) =
+            (unwind::instructions(function).peekable(), format!("{}{}_", self.private, function.symbol.index()));
+        writeln!(out, "\t.cfi_startproc")?;
+        for line in &function.listing {
+            while let Some((_, step)) = steps.next_if(|(at, _)| *at <= line.offset) {
+                match step {
+                    CallFrameInstruction::Cfa(register, offset) => {
+                        writeln!(out, "\t.cfi_def_cfa {}, {offset}", register.0)
+                    }
+                    CallFrameInstruction::CfaOffset(offset) => writeln!(out, "\t.cfi_def_cfa_offset {offset}"),
+                    CallFrameInstruction::Offset(register, offset) => {
+                        writeln!(out, "\t.cfi_offset {}, {offset}", register.0)
+                    }
+                    CallFrameInstruction::Restore(register) => writeln!(out, "\t.cfi_restore {}", register.0),
+                    _ => writeln!(out, "\t.cfi_negate_ra_state"),
+                }?;
+            }
+            match line.symbol_at.and_then(|at| Some((at, fixups.split_off_first()?))) {
+                Some((at, fixup)) => writeln!(
+                    out,
+                    "\t{}{}{}",
+                    &line.text[..at],
+                    self.operand(fixup),
+                    if line.text[..at].contains('[') { "]" } else { "" }
+                ),
+                None => writeln!(
+                    out,
+                    "{}{}",
+                    if line.text.ends_with(':') { "" } else { "\t" },
+                    line.text.replace(".L", &labels)
+                ),
+            }?;
+        }
+        writeln!(out, "\t.cfi_endproc")
+    }
+
+    fn data(
+        &self,
+        out: &mut Formatter,
+        section: &Section,
+        mut range: std::ops::Range<u64>,
+        fixups: &mut &[Fixup],
+    ) -> fmt::Result {
+        if section.role.is_blank() {
+            return if range.is_empty() { Ok(()) } else { writeln!(out, "\t.space {}", range.end - range.start) };
+        }
+        while let Some(fixup) = fixups.first().filter(|fixup| fixup.offset < range.end) {
+            bytes(out, &section.bytes[range.start as usize..fixup.offset as usize])?;
+            let (size, from) = match fixup.kind {
+                FixupKind::Relative(size, _) => (size, " - ."),
+                FixupKind::Absolute(size) => (size, ""),
+                FixupKind::Code(_) => unreachable!("code is written from its listing"),
+            };
+            writeln!(out, "\t.{} {}{from}", if size == 8 { "quad" } else { "long" }, self.operand(fixup))?;
+            (range.start, *fixups) = (fixup.offset + u64::from(size), &fixups[1..]);
+        }
+        bytes(out, &section.bytes[range.start as usize..range.end as usize])
+    }
+}
+
+fn bytes(out: &mut Formatter, mut rest: &[u8]) -> fmt::Result {
+    while !rest.is_empty() {
+        let zeros = rest.iter().take_while(|&&byte| byte == 0).count();
+        let length = if zeros >= 8 { zeros } else { rest.len().min(32) };
+        if zeros >= length {
+            writeln!(out, "\t.space {length}")?;
+        } else {
+            let spell = |&byte: &u8| {
+                if (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte) {
+                    char::from(byte).into()
+                } else {
+                    format!("\\{byte:03o}")
+                }
+            };
+            writeln!(out, "\t.ascii \"{}\"", rest[..length].iter().map(spell).collect::<String>())?;
+        }
+        rest = &rest[length..];
+    }
+    Ok(())
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let image = self.image;
+        let undefined = image
+            .entries
+            .iter()
+            .zip(image.needed_entries())
+            .filter(|(entry, is_needed)| *is_needed && entry.place.is_none());
+        undefined.into_iter().try_for_each(|(entry, _)| self.attributes(out, entry))?;
+        (0..image.sections.len()).try_for_each(|index| self.section(out, SectionId::new(index)))?;
+        if let Format::MachO { version: (major, minor, patch) } = image.contents.format {
+            return writeln!(out, "\n\t.build_version macos, {major}, {minor}, {patch}\n\t.subsections_via_symbols");
+        }
+        if image.contents.protects_branches {
+            writeln!(
+                out,
+                "\n\t.section .note.gnu.property,\"a\",%note\n\t.p2align 3\n\t.long 4, 16, 5\n\t.asciz \"GNU\""
+            )?;
+            writeln!(out, "\t.long 0xc0000000, 4, {PROTECTED_BRANCHES}, 0")?;
+        }
+        writeln!(out, "\n\t.section .note.GNU-stack,\"\",%progbits")
+    }
+}

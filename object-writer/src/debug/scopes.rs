@@ -1,0 +1,186 @@
+//! The tree of inlined frames and blocks within a function.
+//!
+//! Each instruction lies in one scope, and a scope covers the code of those in it and below it. So scopes nest and
+//! do not overlap, wherever that code has been moved to.
+
+use gimli::constants as dw;
+use gimli::write::{AttributeValue, UnitEntryId};
+use hashbrown::HashMap;
+use mach::collections::Span;
+use mach::{Detail, LocationId, Name, Op};
+
+use super::{Subject, Unit};
+
+/// Deeper scopes are left out, since readers of DWARF recurse.
+const MAX_DEPTH: usize = 200;
+
+/// One inlining of a function: the call, and the function.
+type Inlining = (LocationId, Name);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Inlined(Inlining),
+    /// By the instruction that declares its first variable.
+    Block(usize),
+}
+
+struct Scope {
+    parent: usize,
+    depth: usize,
+    kind: Kind,
+    ranges: Vec<Span>,
+}
+
+/// A block of Mach that has declared a variable, and is still open.
+struct Declaring {
+    nesting: usize,
+    first: usize,
+    /// The call that its variables were inlined at.
+    call: LocationId,
+}
+
+/// The function itself is scope 0.
+struct Tree {
+    scopes: Vec<Scope>,
+    children: HashMap<(usize, Kind), usize>,
+}
+
+impl Tree {
+    fn child(&mut self, parent: usize, kind: Kind) -> usize {
+        let depth = self.scopes[parent].depth + 1;
+        if depth > MAX_DEPTH {
+            return parent;
+        }
+        *self.children.entry((parent, kind)).or_insert_with(|| {
+            self.scopes.push(Scope { parent, depth, kind, ranges: Vec::new() });
+            self.scopes.len() - 1
+        })
+    }
+
+    fn cover(&mut self, mut scope: usize, code: Span) {
+        while scope != 0 && !code.is_empty() {
+            extend(&mut self.scopes[scope].ranges, code);
+            scope = self.scopes[scope].parent;
+        }
+    }
+}
+
+pub(super) fn extend(ranges: &mut Vec<Span>, code: Span) {
+    match ranges.last_mut() {
+        Some(last) if last.end == code.start => last.end = code.end,
+        _ => ranges.push(code),
+    }
+}
+
+/// A `variable` or `parameter`, the scope that it goes in, and the instructions that see it.
+struct Declared {
+    scope: usize,
+    seen_by: Span,
+}
+
+impl Unit<'_> {
+    pub(super) fn add_scopes(&mut self, function_entry: UnitEntryId, subject: Subject) {
+        let (module, Subject { function, compiled, .. }) = (self.module, subject);
+        let is_inlined =
+            |location: LocationId| module.location(location).is_some_and(|it| it.inlined_at != LocationId::NONE);
+        if !function.body.iter().any(|it| is_inlined(it.location) || matches!(it.detail, Detail::Variable(_))) {
+            return;
+        }
+        let mut tree = Tree {
+            scopes: vec![Scope { parent: 0, depth: 0, kind: Kind::Block(0), ranges: Vec::new() }],
+            children: HashMap::new(),
+        };
+        let (scope_of, declared) = self.walk(subject, &mut tree);
+        let ends = compiled.origins.iter().skip(1).map(|&(offset, _)| offset).chain([compiled.code.len() as u32]);
+        let stretches: Vec<(Span, Option<u32>)> =
+            compiled.origins.iter().zip(ends).map(|(&(start, origin), end)| (Span { start, end }, origin)).collect();
+        stretches.iter().for_each(|&(code, origin)| tree.cover(origin.map_or(0, |at| scope_of[at as usize]), code));
+
+        let mut entries = vec![Some(function_entry)];
+        for scope in &tree.scopes[1..] {
+            let parent = entries[scope.parent].filter(|_| !scope.ranges.is_empty());
+            let entry = parent.map(|parent| self.add_scope(parent, scope.kind));
+            entry.into_iter().for_each(|entry| self.set_ranges(entry, function.symbol, &scope.ranges));
+            entries.push(entry);
+        }
+        for Declared { scope, seen_by } in declared {
+            if let Some(parent) = entries[scope] {
+                self.add_variable(parent, subject, seen_by, &stretches);
+            }
+        }
+    }
+
+    /// The scope of each instruction, and the variables.
+    fn walk(&self, Subject { function, .. }: Subject, tree: &mut Tree) -> (Vec<usize>, Vec<Declared>) {
+        let (mut scope_of, mut declared) = (Vec::new(), Vec::<Declared>::new());
+        let (mut declaring, mut open, mut nesting) = (Vec::<Declaring>::new(), Vec::<(usize, usize)>::new(), 0);
+        // The outermost comes last. An instruction with no location stays in the frame of the one before it.
+        let mut inlinings: Vec<Inlining> = Vec::new();
+        for (at, instruction) in function.body.iter().enumerate() {
+            if instruction.location != LocationId::NONE {
+                let frames = std::iter::successors(self.module.location(instruction.location), |it| {
+                    self.module.location(it.inlined_at)
+                });
+                inlinings.clear();
+                inlinings.extend(
+                    frames.map(|it| (it.inlined_at, it.function)).filter(|&(call, _)| call != LocationId::NONE),
+                );
+            }
+            let call = inlinings.first().map_or(LocationId::NONE, |&(call, _)| call);
+            let is_outermost = nesting == 0 && call == LocationId::NONE;
+            let has_block = declaring.last().is_some_and(|it| (it.nesting, it.call) == (nesting, call));
+            if instruction.op == Op::Variable && !is_outermost && !has_block && declaring.len() < MAX_DEPTH {
+                declaring.push(Declaring { nesting, first: at, call });
+            }
+            let in_blocks = |tree: &mut Tree, frame: usize, call: LocationId| {
+                declaring
+                    .iter()
+                    .filter(|it| it.call == call)
+                    .fold(frame, |scope, it| tree.child(scope, Kind::Block(it.first)))
+            };
+            let (mut frame, mut scope) = (0, in_blocks(tree, 0, LocationId::NONE));
+            for &inlining in inlinings.iter().rev() {
+                frame = tree.child(scope, Kind::Inlined(inlining));
+                scope = in_blocks(tree, frame, inlining.0);
+            }
+            scope_of.push(scope);
+            match instruction.op {
+                Op::Variable | Op::Parameter => {
+                    open.push((nesting, declared.len()));
+                    declared.push(Declared {
+                        scope: if instruction.op == Op::Parameter { frame } else { scope },
+                        seen_by: Span::new(at, function.body.len()),
+                    });
+                }
+                Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try => nesting += 1,
+                Op::Else | Op::Case | Op::Default | Op::Handler | Op::TryHandler | Op::End => {
+                    while declaring.pop_if(|it| it.nesting == nesting).is_some() {}
+                    while let Some((_, index)) = open.pop_if(|it| it.0 == nesting) {
+                        declared[index].seen_by.end = at as u32 + 1;
+                    }
+                    nesting -= usize::from(instruction.op == Op::End);
+                }
+                _ => {}
+            }
+        }
+        (scope_of, declared)
+    }
+
+    fn add_scope(&mut self, parent: UnitEntryId, kind: Kind) -> UnitEntryId {
+        let Kind::Inlined((call, name)) = kind else { return self.add(parent, dw::DW_TAG_lexical_block, "") };
+        let (module, entry) = (self.module, self.add(parent, dw::DW_TAG_inlined_subroutine, ""));
+        let origin = self.inlined.get(&name).copied().unwrap_or_else(|| {
+            let origin = self.add(self.dwarf.unit.root(), dw::DW_TAG_subprogram, module.name(name));
+            self.set(origin, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
+            self.inlined.insert(name, origin);
+            origin
+        });
+        self.set(entry, dw::DW_AT_abstract_origin, AttributeValue::UnitRef(origin));
+        if let Some(place) = module.location(call).map(|call| self.place(call)) {
+            self.set(entry, dw::DW_AT_call_file, AttributeValue::FileIndex(Some(place.file)));
+            self.set(entry, dw::DW_AT_call_line, AttributeValue::Udata(place.line));
+            self.set(entry, dw::DW_AT_call_column, AttributeValue::Udata(place.column));
+        }
+        entry
+    }
+}

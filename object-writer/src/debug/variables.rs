@@ -1,0 +1,112 @@
+//! Variables, and the lists that say where they are.
+
+use gimli::write::{AttributeValue, Expression, Location, LocationList, UnitEntryId};
+use gimli::{Register, constants as dw};
+use mach::collections::Span;
+use mach::compiled::{CompiledFunction, Home, Whereabouts};
+use mach::{Arg, Detail, Op, Reg, Type};
+
+use super::{Subject, Unit, scopes};
+use crate::dwarf_section::address;
+
+fn homes_of(compiled: &CompiledFunction, reg: Reg) -> &[Home] {
+    let from = &compiled.homes[compiled.homes.partition_point(|home| home.reg < reg)..];
+    &from[..from.partition_point(|home| home.reg == reg)]
+}
+
+/// With `in_memory`, what is at the place is the variable's address.
+fn expression(place: Whereabouts, ty: Type, in_memory: bool) -> Expression {
+    let mut expression = Expression::new();
+    match place {
+        Whereabouts::Register(number) if in_memory => expression.op_breg(Register(number), 0),
+        Whereabouts::Register(number) => expression.op_reg(Register(number)),
+        Whereabouts::InFrame(offset) | Whereabouts::FrameAddress(offset) => expression.op_fbreg(offset.into()),
+        Whereabouts::Constant(bits) if in_memory => expression.op_constu(bits as u64),
+        Whereabouts::Constant(bits) => {
+            expression.op_implicit_value(bits.to_le_bytes()[..ty.bits() as usize / 8].into())
+        }
+        Whereabouts::Address(symbol, offset) => expression.op_addr(address(symbol, offset.into())),
+    }
+    match place {
+        Whereabouts::InFrame(_) if in_memory => expression.op_deref(),
+        Whereabouts::FrameAddress(_) | Whereabouts::Address(..) if !in_memory => expression.op(dw::DW_OP_stack_value),
+        _ => {}
+    }
+    expression
+}
+
+impl Unit<'_> {
+    /// With no homes it gets no location, and a debugger says that it is optimised out.
+    fn set_location(
+        &mut self,
+        entry: UnitEntryId,
+        subject: Subject,
+        homes: impl Iterator<Item = Home>,
+        in_memory: bool,
+    ) {
+        let located = |Home { reg, code, place }| {
+            let data = expression(place, subject.function.reg_types[reg], in_memory);
+            Location::OffsetPair { begin: code.start.into(), end: code.end.into(), data }
+        };
+        let base = Location::BaseAddress { address: address(subject.function.symbol, 0) };
+        let list: Vec<Location> = [base].into_iter().chain(homes.map(located)).collect();
+        if list.len() > 1 {
+            let list = self.dwarf.unit.locations.add(LocationList(list));
+            self.set(entry, dw::DW_AT_location, AttributeValue::LocationListRef(list));
+        }
+    }
+
+    /// `seen_by` starts at its declaration. `stretches` has the instruction that each stretch of code came from.
+    pub(super) fn add_variable(
+        &mut self,
+        parent: UnitEntryId,
+        subject: Subject,
+        seen_by: Span,
+        stretches: &[(Span, Option<u32>)],
+    ) {
+        let instruction = &subject.function.body[seen_by.start as usize];
+        let (Detail::Variable(variable), &[Arg::Reg(reg)]) = (instruction.detail, subject.function.args(instruction))
+        else {
+            return;
+        };
+        let is_parameter = instruction.op == Op::Parameter;
+        let entry = self.add(
+            parent,
+            if is_parameter { dw::DW_TAG_formal_parameter } else { dw::DW_TAG_variable },
+            self.module.name(variable.name),
+        );
+        self.set_type(entry, self.types.declared[variable.ty]);
+        if let Some(place) = self.place_of(subject, Some(seen_by.start)) {
+            self.set_declaration(entry, place);
+        }
+        let mut homes = Vec::new();
+        for &home in homes_of(subject.compiled, reg) {
+            let overlapping = stretches[stretches.partition_point(|(code, _)| code.end <= home.code.start)..].iter();
+            let mut ranges = Vec::new();
+            for &(code, origin) in overlapping.take_while(|(code, _)| code.start < home.code.end) {
+                if !code.is_empty() && origin.map_or(is_parameter, |at| seen_by.range().contains(&(at as usize))) {
+                    scopes::extend(
+                        &mut ranges,
+                        Span { start: code.start.max(home.code.start), end: code.end.min(home.code.end) },
+                    );
+                }
+            }
+            homes.extend(ranges.into_iter().map(|code| Home { code, ..home }));
+        }
+        self.set_location(entry, subject, homes.into_iter(), variable.in_memory);
+    }
+
+    /// The named registers, but for those that are declared as variables.
+    pub(super) fn add_registers(&mut self, function_entry: UnitEntryId, subject: Subject) {
+        let function = subject.function;
+        let declared: hashbrown::HashSet<Reg> = function.declared().collect();
+        for (reg, &ty) in function.reg_types.iter().enumerate().map(|(index, ty)| (Reg::new(index), ty)) {
+            let Some(name) = function.reg_name(reg).filter(|_| !declared.contains(&reg)) else { continue };
+            let tag =
+                if reg.index() < function.param_count { dw::DW_TAG_formal_parameter } else { dw::DW_TAG_variable };
+            let (entry, ty) = (self.add(function_entry, tag, name), self.register_type(ty));
+            self.set_type(entry, ty);
+            self.set_location(entry, subject, homes_of(subject.compiled, reg).iter().copied(), false);
+        }
+    }
+}

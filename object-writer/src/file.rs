@@ -1,0 +1,260 @@
+//! Writes an image as ELF or Mach-O, through `object`.
+
+use mach::compiled::RelocationKind;
+use object::write::{self, Comdat, MachOBuildVersion, Mangling, Object, SymbolId, SymbolSection};
+use object::{
+    Architecture, BinaryFormat, ComdatKind, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags,
+    SymbolKind, SymbolScope, elf, macho,
+};
+
+use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, Section, SectionId, Target};
+use crate::{Format, Written};
+
+/// The features of AArch64 that a linker turns on if every object has them: BTI and signed return addresses.
+pub const PROTECTED_BRANCHES: u32 = 3;
+
+struct Writer<'a> {
+    image: Image<'a>,
+    object: Object<'a>,
+    sections: Vec<write::SectionId>,
+    symbols: Vec<Option<SymbolId>>,
+    /// Where Mach-O puts each section.
+    addresses: Vec<u64>,
+}
+
+pub fn write(image: Image) -> Written<Vec<u8>> {
+    let format = if image.is_elf() { BinaryFormat::Elf } else { BinaryFormat::MachO };
+    let mut object = Object::new(format, Architecture::Aarch64, Endianness::Little);
+    object.set_mangling(Mangling::None);
+    let mut writer =
+        Writer { addresses: addresses(&image.sections), image, object, sections: Vec::new(), symbols: Vec::new() };
+    writer.add_sections();
+    writer.add_symbols();
+    for index in 0..writer.sections.len() {
+        writer.add_relocations(SectionId::new(index))?;
+    }
+    writer.add_notes();
+    Ok(writer.object.write()?)
+}
+
+/// Sections follow one another from address 0, with the blank ones last.
+fn addresses(sections: &[Section]) -> Vec<u64> {
+    let (mut addresses, mut end) = (vec![0; sections.len()], 0u64);
+    for is_blank in [false, true] {
+        for (address, section) in addresses.iter_mut().zip(sections).filter(|(_, it)| it.role.is_blank() == is_blank) {
+            *address = end.next_multiple_of(section.align);
+            end = *address + section.size;
+        }
+    }
+    addresses
+}
+
+impl Writer<'_> {
+    fn add_sections(&mut self) {
+        let is_elf = self.image.is_elf();
+        for section in &mut self.image.sections {
+            let kind = match section.role {
+                Role::Code => SectionKind::Text,
+                Role::ReadOnly | Role::Unwind => SectionKind::ReadOnlyData,
+                Role::Relocated => SectionKind::ReadOnlyDataWithRel,
+                Role::Data | Role::Constructors => SectionKind::Data,
+                Role::Zero => SectionKind::UninitializedData,
+                Role::ThreadData => SectionKind::Tls,
+                Role::ThreadZero => SectionKind::UninitializedTls,
+                Role::ThreadDescriptors => SectionKind::TlsVariables,
+                Role::CompactUnwind | Role::Debug => SectionKind::Debug,
+            };
+            let (segment, name) = section.name.split_once(',').filter(|_| !is_elf).unwrap_or(("", &section.name));
+            let id = self.object.add_section(segment.into(), name.into(), kind);
+            match (section.role, self.object.section_flags_mut(id)) {
+                (Role::Constructors, SectionFlags::Elf { sh_type, .. }) => *sh_type = elf::SHT_INIT_ARRAY,
+                (Role::Constructors, SectionFlags::MachO { flags, .. }) => {
+                    *flags = macho::S_MOD_INIT_FUNC_POINTERS.into()
+                }
+                (Role::Unwind, SectionFlags::MachO { flags, .. }) => {
+                    *flags = macho::S_COALESCED
+                        | macho::S_ATTR_LIVE_SUPPORT
+                        | macho::S_ATTR_NO_TOC
+                        | macho::S_ATTR_STRIP_STATIC_SYMS
+                }
+                _ => {}
+            }
+            if section.role.is_blank() {
+                self.object.append_section_bss(id, section.size, section.align);
+            } else {
+                self.object.set_section_data(id, std::mem::take(&mut section.bytes), section.align);
+            }
+            self.sections.push(id);
+        }
+    }
+
+    fn add_symbol(&mut self, entry: &Entry) -> SymbolId {
+        let is_elf = self.image.is_elf();
+        let kind = match (entry.kind, entry.place) {
+            (EntryKind::ThreadLocal, _) if is_elf => SymbolKind::Tls,
+            (_, None) => SymbolKind::Unknown,
+            (EntryKind::Function, _) => SymbolKind::Text,
+            (EntryKind::Label, _) if is_elf => SymbolKind::Label,
+            _ => SymbolKind::Data,
+        };
+        let scope = match entry.is_global() {
+            true if entry.is_hidden && (is_elf || entry.place.is_some()) => SymbolScope::Linkage,
+            true => SymbolScope::Dynamic,
+            false => SymbolScope::Compilation,
+        };
+        let (section, value) = entry
+            .place
+            .map_or((SymbolSection::Undefined, 0), |(id, at)| (SymbolSection::Section(self.sections[id]), at));
+        let (name, size, weak) = (entry.name.as_bytes().to_vec(), entry.size, entry.is_weak());
+        let id = self.object.add_symbol(write::Symbol {
+            name,
+            value,
+            size,
+            kind,
+            scope,
+            weak,
+            section,
+            flags: SymbolFlags::None,
+        });
+        let is_in_data = entry.place.is_some_and(|(section, _)| self.image.sections[section].role != Role::Code);
+        if !is_elf
+            && entry.kind == EntryKind::Label
+            && is_in_data
+            && let SymbolFlags::MachO { n_desc, .. } = self.object.symbol_flags_mut(id)
+        {
+            // Or the linker would cut the data here, and might drop or move a part.
+            *n_desc |= macho::N_ALT_ENTRY;
+        }
+        id
+    }
+
+    fn add_symbols(&mut self) {
+        let (is_needed, entries) = (self.image.needed_entries(), std::mem::take(&mut self.image.entries));
+        self.symbols =
+            entries.iter().zip(is_needed).map(|(entry, is_needed)| is_needed.then(|| self.add_symbol(entry))).collect();
+        self.image.entries = entries;
+        for (section, &id) in self.image.sections.iter().zip(&self.sections) {
+            if let Some(symbol) = section.group.and_then(|group| self.symbols[group]) {
+                self.object.add_comdat(Comdat { kind: ComdatKind::Any, symbol, sections: vec![id] });
+            }
+        }
+        if self.image.is_elf() {
+            self.map_code();
+        }
+    }
+
+    /// Tells disassemblers and linkers where instructions start, and where data among them does.
+    fn map_code(&mut self) {
+        let mut is_in_code = vec![false; self.sections.len()];
+        for function in self.image.contents.functions {
+            let Some((section, start)) = self.image.entries[EntryId::from(function.symbol)].place else { continue };
+            let changes = function.data_in_code.iter().flat_map(|data| [(false, data.start), (true, data.end)]);
+            for (is_code, offset) in
+                [(true, 0)].into_iter().chain(changes).filter(|&(_, offset)| (offset as usize) < function.code.len())
+            {
+                if std::mem::replace(&mut is_in_code[section], is_code) != is_code {
+                    let (name, place) =
+                        (if is_code { "$x" } else { "$d" }.into(), Some((section, start + u64::from(offset))));
+                    self.add_symbol(&Entry { name, place, ..Entry::default() });
+                }
+            }
+        }
+    }
+
+    fn place(&self, entry: EntryId) -> Written<(SectionId, u64)> {
+        Ok(self.image.entries[entry].place.ok_or("a symbol that should be defined is not")?)
+    }
+
+    fn symbol(&self, entry: EntryId) -> Written<SymbolId> {
+        Ok(self.symbols[entry].ok_or("a symbol is missing")?)
+    }
+
+    fn add_relocations(&mut self, id: SectionId) -> Written<()> {
+        let is_elf = self.image.is_elf();
+        for Fixup { offset, kind, target, addend } in std::mem::take(&mut self.image.sections[id].fixups) {
+            let mut in_section = |(section, at): (SectionId, u64)| {
+                (
+                    self.object.section_symbol(self.sections[section]),
+                    at + if is_elf { 0 } else { self.addresses[section] },
+                )
+            };
+            let (symbol, within) = match target {
+                Target::Entry(entry) => (self.symbol(entry)?, 0),
+                Target::Own(entry) => {
+                    in_section(self.image.entries[entry].place.ok_or("a symbol that should be defined is not")?)
+                }
+                Target::Section(section) => in_section((section, 0)),
+            };
+            let flags = if is_elf { elf_flags(kind) } else { mach_o_flags(kind) };
+            let mut relocation =
+                write::Relocation { offset, symbol, addend: addend.wrapping_add(within as i64), flags };
+            match kind {
+                FixupKind::Relative(_, anchor) if !is_elf => {
+                    relocation.addend -= (offset - self.place(anchor)?.1) as i64;
+                    self.object.add_relocation_with_subtractor(
+                        self.sections[id],
+                        relocation,
+                        Some(self.symbol(anchor)?),
+                    )?
+                }
+                _ => self.object.add_relocation(self.sections[id], relocation)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add_notes(&mut self) {
+        if let Format::MachO { version: (major, minor, patch) } = self.image.contents.format {
+            let mut build = MachOBuildVersion::default();
+            (build.platform, build.minos) = (macho::PLATFORM_MACOS, macho::Version::new(major, minor, patch));
+            self.object.set_macho_build_version(build);
+            return self.object.set_subsections_via_symbols();
+        }
+        // Without this note the linker makes the stack executable.
+        self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
+        if self.image.contents.protects_branches {
+            self.object.add_elf_gnu_property_u32(elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, PROTECTED_BRANCHES);
+        }
+    }
+}
+
+fn elf_flags(kind: FixupKind) -> RelocationFlags {
+    use RelocationKind::*;
+    let r_type = match kind {
+        FixupKind::Absolute(4) => elf::R_AARCH64_ABS32,
+        FixupKind::Absolute(_) => elf::R_AARCH64_ABS64,
+        FixupKind::Relative(..) => elf::R_AARCH64_PREL32,
+        FixupKind::Code(Arm64Call) => elf::R_AARCH64_CALL26,
+        FixupKind::Code(Arm64Jump) => elf::R_AARCH64_JUMP26,
+        FixupKind::Code(Arm64Page) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+        FixupKind::Code(Arm64AddLow12) => elf::R_AARCH64_ADD_ABS_LO12_NC,
+        FixupKind::Code(Arm64AccessLow12 { scale: 0 }) => elf::R_AARCH64_LDST8_ABS_LO12_NC,
+        FixupKind::Code(Arm64AccessLow12 { scale: 1 }) => elf::R_AARCH64_LDST16_ABS_LO12_NC,
+        FixupKind::Code(Arm64AccessLow12 { scale: 2 }) => elf::R_AARCH64_LDST32_ABS_LO12_NC,
+        FixupKind::Code(Arm64AccessLow12 { .. }) => elf::R_AARCH64_LDST64_ABS_LO12_NC,
+        FixupKind::Code(Arm64GotPage) => elf::R_AARCH64_ADR_GOT_PAGE,
+        FixupKind::Code(Arm64GotLow12) => elf::R_AARCH64_LD64_GOT_LO12_NC,
+        FixupKind::Code(Arm64TlsPage) => elf::R_AARCH64_TLSDESC_ADR_PAGE21,
+        FixupKind::Code(Arm64TlsLoad) => elf::R_AARCH64_TLSDESC_LD64_LO12,
+        FixupKind::Code(Arm64TlsAdd) => elf::R_AARCH64_TLSDESC_ADD_LO12,
+        FixupKind::Code(Arm64TlsCall) => elf::R_AARCH64_TLSDESC_CALL,
+    };
+    RelocationFlags::Elf { r_type }
+}
+
+fn mach_o_flags(kind: FixupKind) -> RelocationFlags {
+    use RelocationKind::*;
+    let (r_type, r_pcrel, bytes) = match kind {
+        FixupKind::Absolute(bytes) | FixupKind::Relative(bytes, _) => (macho::ARM64_RELOC_UNSIGNED, false, bytes),
+        FixupKind::Code(Arm64Call | Arm64Jump) => (macho::ARM64_RELOC_BRANCH26, true, 4),
+        FixupKind::Code(Arm64Page) => (macho::ARM64_RELOC_PAGE21, true, 4),
+        FixupKind::Code(Arm64AddLow12 | Arm64AccessLow12 { .. }) => (macho::ARM64_RELOC_PAGEOFF12, false, 4),
+        FixupKind::Code(Arm64GotPage) => (macho::ARM64_RELOC_GOT_LOAD_PAGE21, true, 4),
+        FixupKind::Code(Arm64GotLow12) => (macho::ARM64_RELOC_GOT_LOAD_PAGEOFF12, false, 4),
+        FixupKind::Code(Arm64TlsPage) => (macho::ARM64_RELOC_TLVP_LOAD_PAGE21, true, 4),
+        FixupKind::Code(Arm64TlsLoad | Arm64TlsAdd | Arm64TlsCall) => {
+            (macho::ARM64_RELOC_TLVP_LOAD_PAGEOFF12, false, 4)
+        }
+    };
+    RelocationFlags::MachO { r_type, r_pcrel, r_length: bytes.ilog2() as u8 }
+}

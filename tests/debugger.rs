@@ -1,0 +1,229 @@
+//! What gdb and unwinders make of our code.
+
+#[path = "support/case.rs"]
+#[allow(dead_code, reason = "cases are only compiled here")]
+mod case;
+mod support;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use case::Case;
+use machlift::Options;
+use support::{Outcome, TARGETS, Target, ensure, output, root, same, succeed, text, trial};
+
+type Test = fn(&Path, &Target, Options) -> Outcome;
+
+fn main() {
+    let tests: [(&str, Test); 6] = [
+        ("session", session),
+        ("own_text", own_text),
+        ("every_instruction", every_instruction),
+        ("exception", exception),
+        ("cold_block", cold_block),
+        ("managed_frames", managed_frames),
+    ];
+    let mut trials = Vec::new();
+    for (target, (name, test), optimise) in
+        TARGETS.iter().flat_map(|it| tests.into_iter().flat_map(move |test| [true, false].map(|on| (it, test, on))))
+    {
+        let tools = [target.tools(), vec!["gdb-multiarch".into(), target.qemu(), target.gnu("g++")]].concat();
+        let options = target.options().debug(true).optimise(optimise);
+        trials.push(trial(
+            format!("{}::{name}{}", target.name, if optimise { "" } else { "_O0" }),
+            tools,
+            move |folder| test(folder, target, options),
+        ));
+    }
+    support::run_all(trials)
+}
+
+fn case(name: &str) -> Case {
+    Case::read(&root().join(format!("tests/mach/{name}.mach")))
+}
+
+/// Runs gdb's commands on a program that qemu holds at its start, and returns what gdb printed.
+fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script: &str) -> Outcome<String> {
+    let mut module = case.parse()?;
+    module.set_source_name("case.mach");
+    fs::write(folder.join("case.mach"), &case.text)?;
+    fs::write(folder.join("case.o"), machlift::compile(&module, options)?)?;
+    let mut cc = target.cc();
+    cc.current_dir(folder).args(["-g", "-O0", "-static", "case.o", "-I"]).arg(root().join("tests/support"));
+    succeed(cc.args(&case.companions).args(["-o", "program"]))?;
+    fs::write(folder.join("script"), format!("set width 0\ntarget remote socket\n{script}\nkill\n"))?;
+    let mut qemu = Command::new(target.qemu())
+        .current_dir(folder)
+        .args(["-g", "socket", "program"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    while !folder.join("socket").exists() && qemu.try_wait()?.is_none() {
+        thread::sleep(Duration::from_millis(20));
+    }
+    let done =
+        output(Command::new("gdb-multiarch").current_dir(folder).args(["-nx", "-batch", "-x", "script", "program"]));
+    _ = (qemu.kill(), qemu.wait());
+    done.map(|done| text(&done.stdout) + &text(&done.stderr))
+}
+
+/// Each part comes after the one before it.
+fn shows(printed: &str, parts: &[&str]) -> Outcome {
+    let after = |rest: &'_ str, part: &&str| rest.find(part).map(|at| at + part.len());
+    let mut rest = printed;
+    parts.iter().try_for_each(|part| {
+        after(rest, part).map(|end| rest = &rest[end..]).ok_or(format!("no `{part}` in its place:\n{printed}").into())
+    })
+}
+
+fn session(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let script = "break walk\ncontinue\nprint n\nprint x\nprint shade\nnext\nnext\nprint here\n\
+        break c_leaf\ncontinue\nbacktrace\nframe 2\nprint kept\ninfo address kept\nprint here.next->tags[1]\nframe 0\nfinish\nstep\ninfo line *$pc";
+    let printed = debug(folder, target, &case("debug"), &options, script)?;
+    shows(
+        &printed,
+        &[
+            "walk (n=6, x=2.5, shade=green) at debug.src:",
+            "$1 = 6\n",
+            "$2 = 2.5\n",
+            "$3 = green\n",
+            "$4 = {x = 6, weight = 2.5, next = 0x",
+            "tags = {1, 9}}",
+            "#0  c_leaf (",
+            "#1  0x",
+            "in visit (amount=",
+            "at debug.src:2\n",
+            "#2  walk (",
+            "at debug.src:15\n",
+            "#3  0x",
+            " in main ()",
+            "$5 = 42\n",
+            "DW_OP_fbreg",
+            "$6 = 9\n",
+            "Value returned is $7 = 112",
+            "Line 16 of \"debug.src\"",
+        ],
+    )
+}
+
+/// With no locations, the file and its registers are what the debugger shows.
+fn own_text(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let case = case("gcd");
+    let line = case.text.lines().position(|line| line.contains("= mod")).unwrap() + 1;
+    let script =
+        format!("break case.mach:{line}\ncontinue\ncontinue\nprint b\nnext\nprint r\nbacktrace\ndelete\nfinish");
+    shows(
+        &debug(folder, target, &case, &options, &script)?,
+        &[
+            "gcd (a=1071, b=462)",
+            "%r = mod %a, %b",
+            "gcd (a=462, b=147)",
+            "$1 = 147\n",
+            "$2 = 21\n",
+            "#1  0x",
+            "in main () at case.mach:",
+            "Value returned is $3 = 21",
+        ],
+    )
+}
+
+/// The inner `kept` hides the outer one only in its own block, which lies at the end of the code.
+fn cold_block(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let script = "break debug.src:13\ncontinue\nprint kept\ninfo line *$pc\nbacktrace";
+    shows(
+        &debug(folder, target, &case("debug"), &options, script)?,
+        &["debug.src:13", "$1 = 3\n", "Line 13 of", "#1  0x", " in main ()"],
+    )
+}
+
+/// Steps through functions, and at each instruction asks for the caller's place and its preserved registers.
+fn step_through(functions: &[&str], state: &str) -> String {
+    let walk = |function: &&str| {
+        format!(
+            "tbreak *{function}\ncontinue\nset $back = $x30\nprintf \"enter %lx {0}\\n\", $x30, {state}
+while $pc != $back\n  select-frame level 0\n  while $_caller_is(\"visit\", 0)\n    up-silently\n  end\n  up-silently
+  printf \"caller %lx {0}\\n\", $pc, {state}\n  select-frame level 0\n  nexti\nend\n",
+            "%lx ".repeat(state.split(',').count())
+        )
+    };
+    functions.iter().map(walk).collect()
+}
+
+fn check_steps(printed: &str, functions: usize) -> Outcome {
+    let (mut expected, mut entered, mut steps) = ("", 0, 0);
+    for line in printed.lines() {
+        if let Some(state) = line.strip_prefix("enter ") {
+            (expected, entered) = (state, entered + 1);
+        } else if let Some(state) = line.strip_prefix("caller ") {
+            same(state, expected)?;
+            steps += 1;
+        }
+    }
+    ensure(entered == functions && steps > 5 * functions && !printed.contains("Error"), || printed.into())
+}
+
+fn every_instruction(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let state = "$sp, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $x29, $d8.u, $d9.u, $d10.u";
+    for (name, functions) in [
+        ("stack", &["over_aligned", "far_slot", "dynamic"][..]),
+        ("calls", &["many", "early_exit", "early_exit"]),
+        ("debug", &["walk", "walk"]),
+    ] {
+        _ = fs::remove_file(folder.join("socket"));
+        check_steps(&debug(folder, target, &case(name), &options, &step_through(functions, state))?, functions.len())?;
+    }
+    Ok(())
+}
+
+/// The same for managed code that collects, catches, and calls C on another stack; and from within that C.
+fn managed_frames(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let mut case = Case::new(
+        "// managed
+extern func @c_leaf()
+export managed func @switching(%x: i64) -> i64 {
+    poll
+    if eq %x, 0 { return 0 }
+    try { call.noalloc @c_leaf() } with %e { return 1 }
+    poll
+    return %x
+}"
+        .into(),
+    );
+    case.text = case.text.replace("heap_limit 0", "heap_limit 0\nc_stack 40");
+    fs::write(
+        folder.join("main.c"),
+        "#include \"check.h\"\nextern i64 test_state[], switching(i64);\nvoid c_leaf(void) {}
+int main(void) { _Alignas(16) char stack[4096]; test_state[0] = 0; test_state[5] = (i64)(stack + sizeof stack); return MANAGED(switching, 1) + MANAGED(switching, 1); }",
+    )?;
+    case.companions.push(folder.join("main.c"));
+    let script = step_through(&["switching"], "$sp, $x29") + "break c_leaf\ncontinue\nframe 2\ninfo symbol $pc";
+    let printed = debug(folder, target, &case, &options, &script)?;
+    check_steps(&printed, 1).and(shows(&printed, &["c_leaf ()", "enter_managed + "]))
+}
+
+fn exception(folder: &Path, target: &Target, options: Options) -> Outcome {
+    fs::write(
+        folder.join("main.cpp"),
+        "#include <cstdio>
+extern \"C\" long walk(long, double, int);
+extern \"C\" long c_leaf(const long *, long amount) { throw amount; }
+int main(int count, char **) {
+  long a = count, b = 2, c = 3;
+  for (long n = 1; n <= 3; n++) try { walk(n, 0, 0); } catch (long thrown) { a += thrown, b *= a, c += b; }
+  std::printf(\"%ld %ld %ld\", a, b, c);
+}",
+    )?;
+    for options in [options.clone(), options.protect_branches(true)] {
+        fs::write(folder.join("case.o"), case("debug").compile(&options)?)?;
+        succeed(
+            Command::new(target.gnu("g++"))
+                .current_dir(folder)
+                .args(["-O2", "-Wall", "-Wextra", "-Werror", "main.cpp", "case.o", "-o", "program"]),
+        )?;
+        let (b1, b2, b3) = (2 * 102, 2 * 102 * 204, 2 * 102 * 204 * 307);
+        same(succeed(&mut target.launch(&folder.join("program")))?, format!("307 {b3} {}", 3 + b1 + b2 + b3))?;
+    }
+    Ok(())
+}

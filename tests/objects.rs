@@ -1,0 +1,191 @@
+//! What linkers and loaders make of our objects.
+
+#[path = "support/case.rs"]
+#[allow(dead_code, reason = "only cases are run here")]
+mod case;
+#[path = "support/formats.rs"]
+#[allow(dead_code, reason = "only libraries are made here")]
+mod formats;
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use case::Case;
+use machlift::Options;
+use object::{Object, ObjectSection, ObjectSymbol};
+use support::{Outcome, TARGETS, Target, apple, ensure, root, same, succeed, trial};
+
+fn main() {
+    let mut trials = Vec::new();
+    for target in TARGETS {
+        for (linker, kind) in ["bfd", "lld"]
+            .into_iter()
+            .flat_map(|linker| ["static", "no-pie", "pie", "shared"].map(|kind| (linker, kind)))
+        {
+            let tools = [target.tools(), vec!["ld.lld-19".into()]].concat();
+            trials.push(trial(format!("{}::{linker}::{kind}", target.name), tools, move |folder| {
+                links(folder, target, linker, kind)
+            }));
+        }
+        let tests: [(&str, fn(&Path, &Target) -> Outcome); 3] =
+            [("sections", sections), ("protection", protection), ("far_calls", far_calls)];
+        trials.extend(tests.map(|(name, test)| {
+            trial(format!("{}::{name}", target.name), target.tools(), move |folder| test(folder, target))
+        }));
+    }
+    trials.push(trial("apple::runs", [apple::tools(), vec!["llvm-objdump-19".into()]].concat(), apple_runs));
+    trials.push(trial("apple::relocations", vec![], apple_relocations));
+    trials.push(trial("apple::refusals", vec![], apple_refusals));
+    support::run_all(trials)
+}
+
+fn symbols() -> Case {
+    Case::read(&root().join("tests/mach/symbols.mach"))
+}
+
+/// A second object has the same COMDAT definitions, with DWARF and unwind tables that must go with them.
+fn links(folder: &Path, target: &Target, linker: &str, kind: &str) -> Outcome {
+    let (options, case) = (target.options().debug(true), symbols());
+    let twin = Case::new("comdat func @common() -> i64 { return 300 }\ncomdat data @common_data { i64 4000 }".into());
+    let [mut object, other] = ["case.o", "twin.o"].map(|name| folder.join(name));
+    fs::write(&object, case.compile(&options)?)?;
+    fs::write(&other, twin.compile(&options)?)?;
+    let (chosen, mode) = (format!("-fuse-ld={linker}"), format!("-{kind}"));
+    let mut flags =
+        vec![&chosen, "-B/usr/lib/llvm-19/bin", "-Wl,--fatal-warnings,-z,text", &mode, other.to_str().unwrap()];
+    let mut linked = object.with_extension("exe");
+    if kind == "shared" {
+        linked = folder.join("case.so");
+        succeed(target.cc().arg(&object).args(&flags).arg("-o").arg(&linked))?;
+        let exported = succeed(Command::new(target.gnu("nm")).arg("-D").arg(&linked))?;
+        same([" kept\n", " unseen\n", " first\n"].map(|name| exported.contains(name)), [true, false, false])?;
+        flags.truncate(3);
+        object = linked.clone();
+    }
+    case.check_run(target, &object, &flags)?;
+    let segments = succeed(Command::new(target.gnu("readelf")).arg("-lW").arg(&linked))?;
+    ensure(segments.lines().any(|line| line.contains("GNU_STACK") && !line.contains("RWE")), || segments.clone())?;
+    let code = succeed(Command::new(target.gnu("objdump")).arg("-d").arg(&linked))?;
+    same(code.matches("w0, #0x12c ").count().min(if kind == "static" { 1 } else { 2 }), 1)
+}
+
+fn sections(folder: &Path, target: &Target) -> Outcome {
+    let case = Case::new(
+        "// run: @total() is 12
+data @a readonly section \"numbers\" { i64 5 }
+data @b section \"numbers\" { i64 7 }
+extern hidden data @__start_numbers
+export func @total() -> i64 section \".text.hot\" {
+    %x = load.i64 [@__start_numbers]; %y = load.i64 [@__start_numbers + 8]; %r = add %x, %y; return %r
+}
+export func @never_called() {}
+data @constant readonly { i8 1 }
+data @pointer readonly { address @a }
+data @blank { zeros 64 }
+export func @keeps_them() -> i64 { %r = xor @constant, @pointer; %r = xor %r, @blank; return %r }"
+            .into(),
+    );
+    let bytes = case.compile(&target.options().function_sections(".text."))?;
+    let file = object::File::parse(&*bytes)?;
+    let section_of = |name: &str| file.section_by_index(file.symbol_by_name(name)?.section_index()?).ok()?.name().ok();
+    let found = ["total", "never_called", "constant", "pointer", "blank"].map(section_of);
+    same(found, [".text.hot", ".text.never_called", ".rodata", ".data.rel.ro", ".bss"].map(Some))?;
+    fs::write(folder.join("case.o"), &bytes)?;
+    case.check_run(target, &folder.join("case.o"), &["-Wl,--gc-sections"])?;
+    ensure(!succeed(Command::new(target.gnu("nm")).arg(folder.join("case.exe")))?.contains("never_called"), || {
+        "it was kept".into()
+    })
+}
+
+/// The other tests of protected code prove nothing unless a branch that misses the landing pad is stopped.
+fn protection(folder: &Path, target: &Target) -> Outcome {
+    let features = fs::read_to_string("/proc/cpuinfo")?;
+    let is_enforced = target.architecture != std::env::consts::ARCH || features.contains(" bti");
+    let case = Case::new(format!(
+        "// status: {}
+func @zero() -> i32 {{ return 0 }}
+export func @main() -> i32 {{ %past = add @zero, 4; %r = call %past(): () -> i32; return %r }}",
+        if is_enforced { 132 } else { 0 }
+    ));
+    case.check_run(target, &formats::protected_library(&case, target, folder)?, &[])
+}
+
+/// The linker puts veneers on calls and tail calls that reach over 128 MiB, in both directions.
+fn far_calls(folder: &Path, target: &Target) -> Outcome {
+    let case = Case::new(
+        "// run: @near(5) is 13
+func @double(%x: i64) -> i64 { %x = add %x, %x; return %x }
+func @far(%x: i64) -> i64 section \"far\" { %x = add %x, 1; tailcall @double(%x) }
+export func @near(%x: i64) -> i64 { %x = call @far(%x); %x = add %x, 1; return %x }"
+            .into(),
+    );
+    fs::write(folder.join("case.o"), case.compile(&target.options())?)?;
+    case.check_run(target, &folder.join("case.o"), &["-no-pie", "-Wl,--section-start=far=0x20000000"])
+}
+
+fn apple_runs(folder: &Path) -> Outcome {
+    let mut case = symbols();
+    case.text = case.text.replace("extern weak func @missing()", "").replace("if ne @missing, 0 { return -1 }", "");
+    case.text += "export func @never_called() {}
+export func @greeting() -> i64 section \"__TEXT,__other\" { return @text }
+data @parts section \"__DATA,__parts\" { i64 1; label @second_part; i64 2; label @unused_part; i64 3 }
+export func @neighbours() -> i64 { %p = opaque @second_part; %a = load.i64 [%p - 8]; %b = load.i64 [%p + 8]; %r = add %a, %b; return %r }";
+    let (object, source) = (folder.join("case.o"), folder.join("main.c"));
+    fs::write(&object, case.compile(&Options::for_target(apple::TRIPLE)?.debug(true))?)?;
+    fs::write(
+        &source,
+        "__thread long c_thread = 100;
+extern __thread int shared_thread;
+long c_array[2], replaced_data = 200, constructed(void), linkages(void), bump(long, long, double), far_apart(void), neighbours(void);
+char *follow(long), *external_plus_eight(void), *greeting(void);
+long replaced(void) { return 2; }
+int main(void (*print)(const char *, long)) {
+  shared_thread++;
+  long all[] = {constructed(), linkages(), bump(2, 1000, 3.5), far_apart(), neighbours(), ((long (*)(void))follow(0))(), *follow(1),
+                external_plus_eight() - (char *)c_array, *greeting()};
+  for (int i = 0; i < 9; i++) print(\"\", all[i]);
+  return 0;
+}",
+    )?;
+    same(apple::run(folder, &[object], &[source])?.replace('\n', "").as_str(), " 12 54522 1153 30 4 50000 99 8 97")?;
+    let dump = |flags: &[&str]| {
+        succeed(Command::new("llvm-objdump-19").arg("--macho").args(flags).arg(folder.join("program")))
+    };
+    let names = dump(&["--syms"])?;
+    same(["_never_called", "_linkages"].map(|name| names.contains(name)), [false, true])?;
+    // The linker's table must send unwinders to our DWARF, and that must cover the function.
+    let address =
+        names.lines().find(|line| line.ends_with(" _linkages")).ok_or("no symbol")?[..16].trim_start_matches('0');
+    let unwinding = dump(&["--unwind-info", "--dwarf=frames"])?;
+    ensure(unwinding.contains(&format!("pc={address}...")) && unwinding.contains("0x0300"), || unwinding)
+}
+
+/// Apple's newer linker wants relocations in descending order, and an addend just before the one that it is for.
+fn apple_relocations(_: &Path) -> Outcome {
+    let bytes = Case::read(&root().join("tests/mach/memory.mach"))
+        .compile(&Options::for_target("aarch64-apple-macosx13.1")?)?;
+    let file = object::read::macho::MachOFile64::<object::Endianness>::parse(&*bytes)?;
+    let text = file.section_by_name("__text").ok_or("no code")?;
+    let relocations: Vec<_> = text.macho_relocations()?.iter().map(|it| it.info(file.endian())).collect();
+    ensure(relocations.is_sorted_by(|a, b| a.r_address >= b.r_address), || "they ascend".into())?;
+    let addends: Vec<_> =
+        relocations.windows(2).filter(|pair| pair[0].r_type == object::macho::ARM64_RELOC_ADDEND).collect();
+    ensure(addends.iter().all(|pair| pair[0].r_address == pair[1].r_address), || "an addend is astray".into())?;
+    ensure(addends.iter().any(|pair| pair[0].r_symbolnum == 99992), || "an addend is missing".into())?;
+    let version = file.build_version()?.ok_or("no version")?.0.minos.get(file.endian());
+    same(version, object::macho::Version::new(13, 1, 0))
+}
+
+fn apple_refusals(_: &Path) -> Outcome {
+    let options = Options::for_target(apple::TRIPLE)?;
+    for (text, options, message) in [
+        ("func @f() section \".text.hot\" {}", options.clone(), "a section that Mach-O cannot name"),
+        ("func @f() {}", options.protect_branches(true), "no branch protection on Apple's arm64"),
+    ] {
+        let error = machlift::compile(&machlift::parse(text)?, &options).err().ok_or("it compiled")?;
+        same((error.offset(), error.message().contains(message)), (Some(5), true))?;
+    }
+    Ok(())
+}

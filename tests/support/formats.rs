@@ -1,0 +1,90 @@
+//! Checks that hold for every case, in every format: assembly text, DWARF, and branch protection.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use machlift::Options;
+use object::{Object, ObjectSection, SectionKind};
+
+use crate::case::Case;
+use crate::support::{Outcome, Target, apple, ensure, output, succeed, text};
+
+fn sections(bytes: &[u8], is_wanted: impl Fn(SectionKind, &str) -> bool) -> Outcome<Vec<(String, Vec<u8>)>> {
+    let file = object::File::parse(bytes)?;
+    let wanted = file.sections().filter(|section| is_wanted(section.kind(), section.name().unwrap()));
+    Ok(wanted.map(|section| (section.name().unwrap().into(), section.data().unwrap().into())).collect())
+}
+
+pub fn verify_dwarf(object: &Path) -> Outcome {
+    let done = output(Command::new("llvm-dwarfdump-19").arg("--verify").arg(object))?;
+    let report = text(&done.stdout) + &text(&done.stderr);
+    ensure(done.status.success() && !report.contains("warning") && report.contains("unit: 1 / 1"), || report)
+}
+
+pub fn check_dwarf(case: &Case, options: Options, folder: &Path) -> Outcome {
+    for options in [options.clone(), options.optimise(false)] {
+        let (plain, described) = (case.compile(&options)?, case.compile(&options.debug(true))?);
+        let code = |object: &[u8]| sections(object, |kind, _| kind == SectionKind::Text);
+        ensure(code(&plain)? == code(&described)?, || "-g changes the code".into())?;
+        fs::write(folder.join("case.o"), described)?;
+        verify_dwarf(&folder.join("case.o"))?;
+    }
+    Ok(())
+}
+
+/// Assemblers resolve some references that we leave to the linker, so the two are compared once they are linked.
+fn check_assembly(
+    case: &Case,
+    options: Options,
+    folder: &Path,
+    assemblers: Vec<Command>,
+    linker: impl Fn() -> Command,
+) -> Outcome {
+    let options = options.debug(true);
+    fs::write(folder.join("case.s"), machlift::compile_to_assembly(&case.parse()?, &options)?)?;
+    fs::write(folder.join("case.o"), case.compile(&options)?)?;
+    let link = || {
+        succeed(linker().current_dir(folder).args(["case.o", "-o", "linked"]))?;
+        let is_own = |name: &str| {
+            ["text", "data", "const", "init_array", "mod_init", "thread_"].iter().any(|part| name.contains(part))
+        };
+        sections(&fs::read(folder.join("linked"))?, |_, name| is_own(name))
+    };
+    let expected = link()?;
+    for mut assembler in assemblers {
+        let done = output(assembler.current_dir(folder).args(["case.s", "-o", "case.o"]))?;
+        ensure(done.status.success() && done.stderr.is_empty(), || format!("{assembler:?}: {}", text(&done.stderr)))?;
+        verify_dwarf(&folder.join("case.o"))?;
+        ensure(link()? == expected, || format!("{assembler:?} makes other code or data"))?;
+    }
+    Ok(())
+}
+
+pub fn check_elf_assembly(case: &Case, target: &Target, folder: &Path) -> Outcome {
+    let mut clang = Command::new("clang-19");
+    clang.args(["-target", target.triple, "-c"]);
+    check_assembly(case, target.options(), folder, vec![Command::new(target.gnu("as")), clang], || {
+        // Fixed addresses, so that the sizes of the tables around them do not show.
+        let mut linker = Command::new("ld.lld-19");
+        linker.args(["-shared", "-z", "text", "--fatal-warnings", "-Ttext=0x1000000", "--no-relax"]);
+        linker
+    })
+}
+
+pub fn check_mach_o_assembly(case: &Case, folder: &Path) -> Outcome {
+    check_assembly(case, Options::for_target(apple::TRIPLE)?, folder, vec![apple::clang()], || {
+        let mut linker = apple::linker();
+        linker.args(["-dylib", "-undefined", "dynamic_lookup"]);
+        linker
+    })
+}
+
+/// Alone in a shared library, so that nothing else decides whether the loader turns the protection on.
+pub fn protected_library(case: &Case, target: &Target, folder: &Path) -> Outcome<std::path::PathBuf> {
+    let (object, library) = (folder.join("protected.o"), folder.join("protected.so"));
+    fs::write(&object, case.compile(&target.options().protect_branches(true))?)?;
+    succeed(target.cc().args(["-shared", "-nostartfiles", "-Wl,-z,now,-z,text"]).arg(object).arg("-o").arg(&library))?;
+    let notes = succeed(Command::new(target.gnu("readelf")).arg("-n").arg(&library))?;
+    ensure(notes.contains("BTI, PAC"), || notes).map(|()| library)
+}
