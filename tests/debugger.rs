@@ -56,7 +56,8 @@ fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script:
     fs::write(folder.join("script"), format!("set width 0\ntarget remote socket\n{script}\nkill\n"))?;
     let mut qemu = Command::new(target.qemu())
         .current_dir(folder)
-        .args(["-g", "socket", "program"])
+        // With no SVE, gdb has the float registers as they are, and unwinds them.
+        .args(["-cpu", "cortex-a57", "-g", "socket", "program"])
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
@@ -165,7 +166,8 @@ fn check_steps(printed: &str, functions: usize) -> Outcome {
 }
 
 fn every_instruction(folder: &Path, target: &Target, options: Options) -> Outcome {
-    let state = "$sp, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $x29, $d8.u, $d9.u, $d10.u";
+    let state = "$sp, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $x29, \
+        $v8.d.u[0], $v9.d.u[0], $v10.d.u[0]";
     for (name, functions) in [
         ("stack", &["over_aligned", "far_slot", "dynamic"][..]),
         ("calls", &["many", "early_exit", "early_exit"]),
@@ -195,7 +197,7 @@ export managed func @switching(%x: i64) -> i64 {
     fs::write(
         folder.join("main.c"),
         "#include \"check.h\"\nextern i64 test_state[], switching(i64);\nvoid c_leaf(void) {}
-int main(void) { _Alignas(16) char stack[4096]; test_state[0] = 0; test_state[5] = (i64)(stack + sizeof stack); return MANAGED(switching, 1) + MANAGED(switching, 1); }",
+int main(void) { static _Alignas(16) char stack[4096]; test_state[0] = 0; test_state[5] = (i64)(stack + sizeof stack); return MANAGED(switching, 1) + MANAGED(switching, 1); }",
     )?;
     case.companions.push(folder.join("main.c"));
     let script = step_through(&["switching"], "$sp, $x29") + "break c_leaf\ncontinue\nframe 2\ninfo symbol $pc";

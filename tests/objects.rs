@@ -17,6 +17,8 @@ use machlift::Options;
 use object::{Object, ObjectSection, ObjectSymbol};
 use support::{Outcome, TARGETS, Target, apple, ensure, root, same, succeed, trial};
 
+type Test = fn(&Path, &Target) -> Outcome;
+
 fn main() {
     let mut trials = Vec::new();
     for target in TARGETS {
@@ -29,8 +31,7 @@ fn main() {
                 links(folder, target, linker, kind)
             }));
         }
-        let tests: [(&str, fn(&Path, &Target) -> Outcome); 3] =
-            [("sections", sections), ("protection", protection), ("far_calls", far_calls)];
+        let tests: [(&str, Test); 3] = [("sections", sections), ("protection", protection), ("far_calls", far_calls)];
         trials.extend(tests.map(|(name, test)| {
             trial(format!("{}::{name}", target.name), target.tools(), move |folder| test(folder, target))
         }));
@@ -48,7 +49,8 @@ fn symbols() -> Case {
 /// A second object has the same COMDAT definitions, with DWARF and unwind tables that must go with them.
 fn links(folder: &Path, target: &Target, linker: &str, kind: &str) -> Outcome {
     let (options, case) = (target.options().debug(true), symbols());
-    let twin = Case::new("comdat func @common() -> i64 { return 300 }\ncomdat data @common_data { i64 4000 }".into());
+    let twin = case.text.lines().filter(|line| line.starts_with("comdat")).collect::<Vec<_>>().join("\n");
+    let twin = Case::new(format!("extern func @kept() -> i64\n{twin}"));
     let [mut object, other] = ["case.o", "twin.o"].map(|name| folder.join(name));
     fs::write(&object, case.compile(&options)?)?;
     fs::write(&other, twin.compile(&options)?)?;
@@ -68,7 +70,7 @@ fn links(folder: &Path, target: &Target, linker: &str, kind: &str) -> Outcome {
     let segments = succeed(Command::new(target.gnu("readelf")).arg("-lW").arg(&linked))?;
     ensure(segments.lines().any(|line| line.contains("GNU_STACK") && !line.contains("RWE")), || segments.clone())?;
     let code = succeed(Command::new(target.gnu("objdump")).arg("-d").arg(&linked))?;
-    same(code.matches("w0, #0x12c ").count().min(if kind == "static" { 1 } else { 2 }), 1)
+    same(code.matches(", #0x7ab5 ").count(), 1)
 }
 
 fn sections(folder: &Path, target: &Target) -> Outcome {

@@ -77,6 +77,7 @@ impl Writer<'_> {
                         | macho::S_ATTR_NO_TOC
                         | macho::S_ATTR_STRIP_STATIC_SYMS
                 }
+                (_, SectionFlags::Elf { sh_flags, .. }) if section.group.is_some() => *sh_flags |= elf::SHF_GROUP,
                 _ => {}
             }
             if section.role.is_blank() {
@@ -130,8 +131,13 @@ impl Writer<'_> {
 
     fn add_symbols(&mut self) {
         let (is_needed, entries) = (self.image.needed_entries(), std::mem::take(&mut self.image.entries));
-        self.symbols =
-            entries.iter().zip(is_needed).map(|(entry, is_needed)| is_needed.then(|| self.add_symbol(entry))).collect();
+        // In the order of their places, so that the object does not depend on which symbol was mentioned first.
+        let mut needed: Vec<(usize, &Entry)> = entries.iter().enumerate().filter(|&(id, _)| is_needed[id]).collect();
+        needed.sort_by_key(|(_, entry)| (entry.place.map(|(section, at)| (section.index(), at)), &entry.name));
+        self.symbols = vec![None; entries.len()];
+        for (id, entry) in needed {
+            self.symbols[id] = Some(self.add_symbol(entry));
+        }
         self.image.entries = entries;
         for (section, &id) in self.image.sections.iter().zip(&self.sections) {
             if let Some(symbol) = section.group.and_then(|group| self.symbols[group]) {

@@ -87,12 +87,12 @@ impl Case {
     pub fn check_run(&self, target: &Target, object: &Path, link_flags: &[&str]) -> Outcome {
         let program = object.with_extension("exe");
         let mut cc = target.cc();
-        cc.arg(object).args(&self.companions).arg("-I").arg(support::root().join("tests/support"));
+        cc.args(&self.companions).arg("-I").arg(support::root().join("tests/support"));
         if !self.directives("run").is_empty() {
             fs::write(object.with_extension("c"), self.driver()?)?;
             cc.arg(object.with_extension("c"));
         }
-        support::succeed(cc.args(link_flags).args(["-lm", "-o"]).arg(&program))?;
+        support::succeed(cc.arg(object).args(link_flags).args(["-lm", "-o"]).arg(&program))?;
         let done = support::output(&mut target.launch(&program))?;
         let expected: String = self.directives("output").iter().map(|line| format!("{line}\n")).collect();
         let status = done.status.code().or(done.status.signal().map(|signal| 128 + signal));

@@ -12,7 +12,8 @@ use crate::support::{Outcome, Target, apple, ensure, output, succeed, text};
 
 fn sections(bytes: &[u8], is_wanted: impl Fn(SectionKind, &str) -> bool) -> Outcome<Vec<(String, Vec<u8>)>> {
     let file = object::File::parse(bytes)?;
-    let wanted = file.sections().filter(|section| is_wanted(section.kind(), section.name().unwrap()));
+    let wanted =
+        file.sections().filter(|section| section.size() > 0 && is_wanted(section.kind(), section.name().unwrap()));
     Ok(wanted.map(|section| (section.name().unwrap().into(), section.data().unwrap().into())).collect())
 }
 
@@ -64,18 +65,29 @@ fn check_assembly(
 pub fn check_elf_assembly(case: &Case, target: &Target, folder: &Path) -> Outcome {
     let mut clang = Command::new("clang-19");
     clang.args(["-target", target.triple, "-c"]);
+    // The linker's stubs and tables follow the order in which it first meets the symbols.
+    let module = case.parse()?;
+    let names: String = module.symbols().map(|it| format!("-u {:?}\n", module.symbol_name(it))).collect();
+    fs::write(folder.join("symbols"), names)?;
     check_assembly(case, target.options(), folder, vec![Command::new(target.gnu("as")), clang], || {
         // Fixed addresses, so that the sizes of the tables around them do not show.
         let mut linker = Command::new("ld.lld-19");
         linker.args(["-shared", "-z", "text", "--fatal-warnings", "-Ttext=0x1000000", "--no-relax"]);
+        linker.args(["-z", "separate-loadable-segments", "@symbols"]);
         linker
     })
 }
 
 pub fn check_mach_o_assembly(case: &Case, folder: &Path) -> Outcome {
+    // The linker does not take thread-local data on trust.
+    let module = case.parse()?;
+    let outside = module.symbols().filter(|&it| module.symbol_info(it).is_thread_local && !module.defines(it));
+    let definitions: String = outside.map(|it| format!("_Thread_local long {};\n", module.symbol_name(it))).collect();
+    fs::write(folder.join("outside.c"), definitions)?;
+    succeed(apple::clang().current_dir(folder).arg("outside.c"))?;
     check_assembly(case, Options::for_target(apple::TRIPLE)?, folder, vec![apple::clang()], || {
         let mut linker = apple::linker();
-        linker.args(["-dylib", "-undefined", "dynamic_lookup"]);
+        linker.args(["-dylib", "-undefined", "dynamic_lookup", "outside.o"]);
         linker
     })
 }
