@@ -1,0 +1,270 @@
+//! The checked interpreter: what a program means, apart from any back end. It stops at undefined behaviour.
+
+mod control;
+mod fusion;
+mod library;
+mod memory;
+mod operations;
+mod printf;
+
+use std::io::Write;
+
+use crate::flow::Block;
+use crate::{Arg, Convention, Error, Function, Module, Reg, Symbol, SymbolText, Type, Verifier, verify_declarations};
+use fusion::Fusion;
+use memory::Memory;
+
+/// How much an evaluation may use before it is stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Instructions executed. A C function counts one more for each 64 bytes that it reads or writes.
+    pub steps: u64,
+    /// Calls that have not returned.
+    pub depth: usize,
+    /// Bytes of data, heap blocks and registers. No collector runs, so only `free` and returning give any back.
+    pub bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { steps: 100_000_000, depth: 100_000, bytes: 1 << 28 }
+    }
+}
+
+/// Why a run ended without returning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Undefined,
+    /// `trap`, `abort`, or a failed bound check that nothing handles.
+    Trap,
+    Limit,
+    /// Something that compiled code could do, and the interpreter cannot.
+    Unsupported,
+    Exit(i32),
+    Uncaught(i64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub cause: Cause,
+    pub error: Error,
+    /// The innermost calls that led there, innermost first.
+    pub callers: Vec<Error>,
+    /// How many more there are.
+    pub omitted: usize,
+}
+
+/// A [`Stop`] that has no place yet.
+struct Fault(Cause, String);
+
+type Step<T = ()> = Result<T, Fault>;
+
+fn undefined<T>(message: impl Into<String>) -> Step<T> {
+    Err(Fault(Cause::Undefined, message.into()))
+}
+
+fn unsupported<T>(message: impl Into<String>) -> Step<T> {
+    Err(Fault(Cause::Unsupported, message.into()))
+}
+
+const MAX_CALLERS: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+struct Value {
+    /// Normalised.
+    bits: i64,
+    /// If it points into the managed heap: how many safepoints had passed when it was derived from a root.
+    derived_at: Option<u64>,
+    /// Whether it is a computed NaN, whose sign and payload are the target's choice.
+    is_any_nan: bool,
+    /// If it comes from `mulf.contract`: the factors.
+    factors: [i64; 2],
+}
+
+impl From<i64> for Value {
+    fn from(bits: i64) -> Self {
+        Self { bits, ..Self::default() }
+    }
+}
+
+struct Body<'a> {
+    function: &'a Function,
+    managed: bool,
+    graph: Verifier,
+    fusion: Fusion,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    body: usize,
+    block: Block,
+    /// The instruction that is running.
+    at: usize,
+    /// Where its registers start.
+    base: usize,
+}
+
+/// A module with its memory, which lasts from one run to the next.
+pub struct Interpreter<'a> {
+    module: &'a Module,
+    limits: Limits,
+    fuses: bool,
+    output: Option<&'a mut dyn Write>,
+    bodies: Vec<Body<'a>>,
+    body_of: Vec<Option<usize>>,
+    memory: Memory<'a>,
+    frame: Frame,
+    callers: Vec<Frame>,
+    registers: Vec<Value>,
+    steps: u64,
+    safepoints: u64,
+    target_choice: Option<Error>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// Verifies the module. `fuses` says whether the target has a fused multiply and add.
+    pub fn new(module: &'a Module, limits: Limits, fuses: bool) -> Result<Self, Error> {
+        verify_declarations(module)?;
+        let (mut bodies, mut body_of) = (Vec::new(), vec![None; module.symbols().len()]);
+        for function in module.functions() {
+            let mut graph = Verifier::default();
+            graph.verify(module, function)?;
+            let managed = module.signatures()[function.signature].convention == Convention::Managed;
+            body_of[function.symbol] = Some(bodies.len());
+            bodies.push(Body { function, managed, graph, fusion: Fusion::default() });
+        }
+        Ok(Self {
+            module,
+            limits,
+            fuses,
+            output: None,
+            bodies,
+            body_of,
+            memory: Memory::new(module, limits.bytes).map_err(|Fault(_, message)| Error::new(message))?,
+            frame: Frame::default(),
+            callers: Vec::new(),
+            registers: Vec::new(),
+            steps: 0,
+            safepoints: 0,
+            target_choice: None,
+        })
+    }
+
+    /// Gives the program a standard output. Without one, it cannot print.
+    pub fn with_output(self, output: &'a mut dyn Write) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// Calls a function of the module. Arguments and results are the bits of integers and floats.
+    pub fn run(&mut self, name: &str, arguments: &[i64]) -> Result<Vec<i64>, Stop> {
+        let refuse = |error| Stop { cause: Cause::Unsupported, error, callers: Vec::new(), omitted: 0 };
+        let Some(body) = self.module.find_symbol(name).and_then(|symbol| self.body_of[symbol]) else {
+            return Err(refuse(Error::new(format!("the module defines no function @{name}"))));
+        };
+        let function = self.bodies[body].function;
+        if arguments.len() != function.param_count {
+            let message = format!("this takes {} arguments, and is given {}", function.param_count, arguments.len());
+            return Err(refuse(Error::in_function(self.module, function, message)));
+        }
+        let arguments: Vec<Value> =
+            arguments.iter().zip(&function.reg_types).map(|(&bits, ty)| ty.normalise(bits).into()).collect();
+        self.callers.clear();
+        self.release_registers(0);
+        self.frame = Frame { body, ..Frame::default() };
+        self.enter(body, &arguments).and_then(|()| self.execute()).map_err(|fault| self.locate(fault))
+    }
+
+    /// The first place at which the runs so far used bits that Mach leaves to the target.
+    pub fn target_choice(&self) -> Option<&Error> {
+        self.target_choice.as_ref()
+    }
+
+    /// The bytes of data from a symbol to the end of its definition.
+    pub fn data(&self, name: &str) -> Option<&[u8]> {
+        self.memory.data(self.module.find_symbol(name)?)
+    }
+
+    fn function(&self) -> &'a Function {
+        self.bodies[self.frame.body].function
+    }
+
+    fn name(&self, symbol: Symbol) -> SymbolText<'a> {
+        SymbolText(self.module, symbol)
+    }
+
+    fn error_in(&self, frame: Frame, message: String) -> Error {
+        let function = self.bodies[frame.body].function;
+        match function.body.get(frame.at) {
+            Some(instruction) => Error::in_instruction(self.module, function, instruction, message),
+            None => Error::in_function(self.module, function, message),
+        }
+    }
+
+    fn locate(&self, Fault(cause, message): Fault) -> Stop {
+        let called_from = |&frame: &Frame| {
+            self.error_in(frame, format!("called from {}", self.name(self.bodies[frame.body].function.symbol)))
+        };
+        Stop {
+            cause,
+            error: self.error_in(self.frame, message),
+            callers: self.callers.iter().rev().take(MAX_CALLERS).map(called_from).collect(),
+            omitted: self.callers.len().saturating_sub(MAX_CALLERS),
+        }
+    }
+
+    fn note_target_choice(&mut self, what: &str) {
+        if self.target_choice.is_none() {
+            self.target_choice = Some(self.error_in(self.frame, format!("the target chooses {what}")));
+        }
+    }
+
+    /// The bits of a value, where all of them can be seen.
+    fn observe(&mut self, value: Value) -> i64 {
+        if value.is_any_nan {
+            self.note_target_choice("the sign and payload of this NaN");
+        }
+        value.bits
+    }
+
+    fn spend(&mut self, steps: u64) -> Step {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > self.limits.steps {
+            return Err(Fault(Cause::Limit, format!("the limit of {} steps is reached", self.limits.steps)));
+        }
+        Ok(())
+    }
+
+    /// A value that is up to date with the collector.
+    fn fresh(&self, bits: i64) -> Value {
+        Value { derived_at: self.memory.is_managed(bits).then_some(self.safepoints), ..bits.into() }
+    }
+
+    fn require_fresh(&self, value: Value) -> Step<i64> {
+        match value.derived_at {
+            Some(then) if then != self.safepoints => {
+                undefined("this pointer was kept outside a `val` across a safepoint, where its block may have moved")
+            }
+            _ => Ok(value.bits),
+        }
+    }
+
+    fn read(&self, arg: Arg) -> Value {
+        match arg {
+            Arg::Reg(reg) => {
+                let value = self.registers[self.frame.base + reg.index()];
+                if self.function().reg_types[reg] == Type::Val { self.fresh(value.bits) } else { value }
+            }
+            Arg::Const(_, bits) => bits.into(),
+            Arg::Symbol(symbol) => self.memory.address_of(symbol).into(),
+        }
+    }
+
+    fn write(&mut self, reg: Reg, value: Value) -> Step {
+        if self.function().reg_types[reg] == Type::Val {
+            self.require_fresh(value)?;
+        }
+        self.registers[self.frame.base + reg.index()] = value;
+        Ok(())
+    }
+}
