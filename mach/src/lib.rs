@@ -7,6 +7,7 @@ pub mod compiled;
 pub mod dominators;
 pub mod eval;
 pub mod flow;
+pub mod interpret;
 
 mod builder;
 mod data;
