@@ -30,7 +30,9 @@ impl<'a> Interpreter<'a> {
     fn straight_line(&mut self, instruction: &'a Instruction) -> Step {
         let args = self.function().args(instruction);
         match instruction.op {
-            Op::Call | Op::CallNoalloc => return self.call(instruction).and_then(|it| it.map_or(Ok(()), |it| self.resume(&it))),
+            Op::Call | Op::CallNoalloc => {
+                return self.call(instruction).and_then(|it| it.map_or(Ok(()), |it| self.resume(&it)));
+            }
             Op::Checkbound if !self.holds(Op::Ugt, args) => return self.bound_error(),
             Op::Checkbound => {}
             _ => self.operation(instruction)?,
@@ -177,7 +179,8 @@ impl<'a> Interpreter<'a> {
             Some(flow.blocks[frame.block].region).filter(|&it| it != Region::OUTSIDE).map(|it| flow.regions[it].handler)
         };
         let frames = self.callers.iter().enumerate().chain([(self.callers.len(), &self.frame)]);
-        let Some((depth, frame, handler)) = frames.rev().find_map(|(depth, it)| Some((depth, *it, handler_of(it)?))) else {
+        let Some((depth, frame, handler)) = frames.rev().find_map(|(depth, it)| Some((depth, *it, handler_of(it)?)))
+        else {
             return Err(Fault(Cause::Uncaught(bits), "no `try` catches this exception".into()));
         };
         self.callers.truncate(depth);

@@ -12,7 +12,10 @@ const OVERHEAD: u64 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
-    Data { symbol: Symbol, read_only: bool },
+    Data {
+        symbol: Symbol,
+        read_only: bool,
+    },
     /// A function, or something that the module does not define.
     Opaque(Symbol),
     Managed,
@@ -184,7 +187,9 @@ impl<'a> Memory<'a> {
         let (index, range) = self.range("reads", address, size)?;
         let object = &self.objects[index];
         match range.clone().find(|&at| !object.is_written[at]) {
-            Some(at) => undefined(format!("this reads byte {at} of {}, which was never written", self.describe(object.kind))),
+            Some(at) => {
+                undefined(format!("this reads byte {at} of {}, which was never written", self.describe(object.kind)))
+            }
             None => Ok(&object.bytes[range]),
         }
     }

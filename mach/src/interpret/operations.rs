@@ -41,7 +41,7 @@ impl Interpreter<'_> {
                 let caller = self.callers.last().unwrap_or(&self.frame);
                 (self.memory.address_of(self.bodies[caller.body].function.symbol) + 4 * (caller.at as i64 + 1)).into()
             }
-            (Op::Cold | Op::Case | Op::Default, _) => return Ok(()),
+            (Op::Cold | Op::Case | Op::Default | Op::Catch | Op::CatchRec | Op::End, _) => return Ok(()),
             _ => return unsupported(format!("the interpreter does not know `{op}`")),
         };
         result.map_or(Ok(()), |&reg| self.write(reg, value))

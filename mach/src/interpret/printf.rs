@@ -51,7 +51,9 @@ impl<'a> Formatter<'a> {
     fn number(&mut self) -> Step<i64> {
         let number = match self.eat(b'*') {
             true => self.argument(Type::I32)?,
-            false => self.run_of(b"0123456789").iter().fold(0i64, |n, digit| (10 * n + i64::from(digit - b'0')).min(1 << 32)),
+            false => {
+                self.run_of(b"0123456789").iter().fold(0i64, |n, digit| (10 * n + i64::from(digit - b'0')).min(1 << 32))
+            }
         };
         if number.unsigned_abs() > MAX_FIELD as u64 {
             return unsupported(format!("the interpreter's `printf` takes widths and precisions up to {MAX_FIELD}"));
@@ -69,7 +71,9 @@ impl<'a> Formatter<'a> {
         let text = |body: &[u8]| Field { prefix: String::new(), body: body.into(), takes_zeros: false };
         let Field { prefix, body, takes_zeros } = match (letter, length) {
             (b'c', []) => text(&[self.argument(Type::I32)? as u8]),
-            (b's', []) => text(self.memory.string(self.argument(Type::I64)?, precision.map_or(u64::MAX, |it| it as u64))?),
+            (b's', []) => {
+                text(self.memory.string(self.argument(Type::I64)?, precision.map_or(u64::MAX, |it| it as u64))?)
+            }
             (b'p', []) => integer(b'x', b"#", None, self.argument(Type::I64)?, 64),
             (b'd' | b'i' | b'u' | b'o' | b'x' | b'X', _) => {
                 let (ty, bits) = match length {
