@@ -10,7 +10,7 @@ use crate::arm64::Arm64;
 use crate::emit::EmitBuffers;
 use crate::select::Selection;
 use crate::target::{Description, Target};
-use crate::{Machine, abi, ssa};
+use crate::{Machine, abi, allocate, ssa};
 
 /// A step of the pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,8 @@ pub struct Options {
     pub listing: bool,
     pub dump: Option<Stage>,
     pub timed: bool,
+    /// Have the symbolic checker validate each allocation.
+    pub checks_allocation: bool,
 }
 
 /// What every pass may read.
@@ -136,7 +138,11 @@ impl Shared {
         selection.select(input, graph)?;
         log.done(Stage::Select, || selection.display(input, None).to_string());
 
+        let wanted = self.options.checks_allocation.then(|| selection.code.operands.clone());
         let allocation = self.allocator.allocate(&mut selection.code);
+        if let Some(Err(fault)) = wanted.map(|wanted| allocate::check::check(&selection.code, &wanted, allocation)) {
+            return Err(Error::in_function(module, function, format!("the allocation is wrong: {fault}")));
+        }
         log.done(Stage::Allocate, || selection.display(input, Some(allocation)).to_string());
 
         let compiled = self.emit.emit(input, selection, allocation)?;

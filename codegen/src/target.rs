@@ -35,6 +35,10 @@ impl Machine {
         }
     }
 
+    pub fn fuses_multiply_add(self) -> bool {
+        self.description().fuses_multiply_add
+    }
+
     pub(crate) fn description(self) -> &'static Description {
         match self {
             Machine::Arm64 => &arm64::STANDARD,

@@ -5,6 +5,7 @@
 //! Constants are made again in place of being stored. The block at a join chooses where it wants its values, and
 //! the edges into it get the moves that are needed.
 
+pub(crate) mod check;
 mod choice;
 mod edges;
 mod entry;
