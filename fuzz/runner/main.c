@@ -1,0 +1,63 @@
+/* Reads images from standard input, runs each, and answers with one line. After a failure it exits. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "runner.h"
+
+/* In the program's own data, so that calls from it reach the exits. */
+static _Alignas(65536) char image[1 << 22];
+static char received[sizeof image], signal_stack[1 << 16];
+
+void fail(const char *message) {
+    _exit(write(1, message, strlen(message)) < 0 || write(1, "\n", 1) < 0 ? 2 : 1);
+}
+
+static void on_signal(int number) {
+    fail(number == SIGVTALRM ? "it does not end" : number == SIGILL ? "an illegal instruction" : "a bad access");
+}
+
+static void catch_signals(void) {
+    stack_t stack = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK};
+    const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGVTALRM};
+    if (sigaltstack(&stack, NULL) != 0) fail("no stack for signals");
+    for (size_t index = 0; index < sizeof numbers / sizeof *numbers; index++) sigaction(numbers[index], &action, NULL);
+}
+
+static void announce_symbols(void) {
+    static const char *const names[EXIT_COUNT] = {
+        [COLLECT] = "collect", [ALLOC16] = "alloc16",       [ALLOC24] = "alloc24", [ALLOC32] = "alloc32",
+        [RAISE] = "raise",     [GROW_STACK] = "grow_stack", [C_CALL] = "c_call",
+        [C_CALL_STACK_ARGUMENTS] = "c_call_stack_arguments",
+    };
+    for (int which = 0; which < EXIT_COUNT; which++)
+        if (names[which]) printf("%s=%lu ", names[which], exit_address(which));
+    printf("image=%lu\n", (word)image);
+}
+
+int main(void) {
+    struct request request;
+    if (mprotect(image, sizeof image, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) fail("no executable memory");
+    catch_signals();
+    announce_symbols();
+    while (fflush(stdout) == 0 && fread(&request, sizeof request, 1, stdin) == 1) {
+        size_t size = request.image_bytes;
+        if (size > sizeof image || fread(received, 1, size, stdin) != size) fail("the image is too large");
+        memcpy(image, received, size);
+        __builtin___clear_cache(image, image + size);
+        /* It counts this process's own time, so a busy machine does not set it off. */
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = 3}, NULL);
+        printf("result %ld memory ", (long)(request.mode == MODE_C ? run_c(&request) : run_managed(&request)));
+        for (word at = 0; at < request.memory_bytes; at++) {
+            unsigned char byte = ((unsigned char *)request.memory)[at];
+            putchar_unlocked("0123456789abcdef"[byte >> 4]);
+            putchar_unlocked("0123456789abcdef"[byte & 15]);
+        }
+        putchar('\n');
+    }
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* The program under test is a guest with registers of its own. It runs until it jumps to one of the exits, and the
+   runner then does in C what a runtime would, on the saved registers. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint64_t word;
+
+enum exit {
+    RETURNED,
+    UNCAUGHT,
+    COLLECT,
+    ALLOC16,
+    ALLOC24,
+    ALLOC32,
+    RAISE,
+    GROW_STACK,
+    C_CALL,
+    C_CALL_STACK_ARGUMENTS,
+    C_RETURNED,
+    EXIT_COUNT
+};
+
+enum mode { MODE_C, ALWAYS_COLLECTING, SELDOM_COLLECTING };
+
+struct request {
+    word image_bytes, mode, memory_bytes;
+    word run, safepoints, anchor, memory;
+};
+
+/* The offsets are those of the generator's runtime description. */
+struct state {
+    word heap_limit, stack_base, c_stack, local_storage, handler, unused[3], extra_arguments[4];
+};
+
+_Noreturn void fail(const char *message);
+word junk(void);
+word run_c(const struct request *request);
+word run_managed(const struct request *request);
+word exit_address(enum exit which);

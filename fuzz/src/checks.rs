@@ -1,0 +1,163 @@
+//! What must hold of a program.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mach::interpret::{Interpreter, Limits};
+use mach::{Convention, Module};
+use machlift::Options;
+
+use super::runner::{Mode, Runner, describe};
+use super::target::{TARGETS, Target};
+
+const MAX_STEPS: u64 = 200_000;
+
+pub enum Verdict {
+    Passed,
+    /// The program proves nothing, for this reason.
+    Discarded(String),
+    /// The reducer keeps `kind` the same.
+    Failed {
+        kind: String,
+        detail: String,
+    },
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Verdict::Passed => write!(out, "passed"),
+            Verdict::Discarded(reason) => write!(out, "discarded: {reason}"),
+            Verdict::Failed { kind, detail } => write!(out, "{kind}\n{detail}"),
+        }
+    }
+}
+
+fn failed(kind: impl fmt::Display, detail: impl fmt::Display) -> Verdict {
+    Verdict::Failed { kind: kind.to_string(), detail: detail.to_string() }
+}
+
+fn discarded(reason: impl fmt::Display) -> Verdict {
+    Verdict::Discarded(reason.to_string())
+}
+
+/// A panic is a failure like any other.
+fn judge(check: impl FnOnce() -> Result<(), Verdict>) -> Verdict {
+    match catch_unwind(AssertUnwindSafe(check)) {
+        Ok(outcome) => outcome.err().unwrap_or(Verdict::Passed),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+            failed("a panic", message.unwrap_or_default())
+        }
+    }
+}
+
+fn options(target: &Target, optimise: bool) -> Options {
+    Options::for_target(target.triple).expect("the target has a back end").optimise(optimise)
+}
+
+fn level(target: &Target, optimise: bool) -> String {
+    format!("{} {}", target.architecture, if optimise { "optimised" } else { "at -O0" })
+}
+
+fn valid(text: &str, target: &Target) -> Result<Module, Verdict> {
+    let module = mach::parse(text).map_err(discarded)?;
+    machlift::driver::check(&module, &options(target, false)).map_err(discarded)?;
+    Ok(module)
+}
+
+fn interpreter<'a>(module: &'a Module, target: &Target) -> Result<Interpreter<'a>, Verdict> {
+    let mut limits = Limits::default();
+    (limits.steps, limits.bytes, limits.depth) = (MAX_STEPS, 1 << 20, 200);
+    Interpreter::new(module, limits, options(target, false).machine.fuses_multiply_add()).map_err(discarded)
+}
+
+/// Machine code gives the interpreter's result and leaves the same bytes in `@memory`, optimised or not.
+pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
+    let target = runner.target;
+    judge(|| {
+        let module = valid(text, target)?;
+        let mut interpreter = interpreter(&module, target)?;
+        let results =
+            interpreter.run("run", &[]).map_err(|stop| discarded(format!("{:?}: {}", stop.cause, stop.error)))?;
+        if let Some(choice) = interpreter.target_choice() {
+            return Err(discarded(choice));
+        }
+        let signature = module.find_symbol("run").and_then(|run| module.symbol_info(run).signature);
+        let signature = &module.signatures()[signature.expect("it has run")];
+        if signature.results != [mach::Type::I64] {
+            return Err(discarded("@run does not return one i64"));
+        }
+        let memory = interpreter.data("memory").unwrap_or_default();
+        let expected = describe(results[0], memory);
+        let modes: &[Mode] = match signature.convention {
+            Convention::Managed => &[Mode::AlwaysCollecting, Mode::SeldomCollecting],
+            _ => &[Mode::C],
+        };
+        for optimise in [false, true] {
+            let level = level(target, optimise);
+            let object = machlift::compile(&module, &options(target, optimise));
+            let object = object.map_err(|error| failed(format!("{level}: not compiled"), error))?;
+            for &mode in modes {
+                match runner.run(&object, mode, memory.len()) {
+                    Ok(outcome) if outcome == expected => {}
+                    Ok(outcome) => {
+                        let detail = format!("interpreter:  {expected}\nmachine code: {outcome}");
+                        return Err(failed(format!("{level}, {mode:?}: a wrong result"), detail));
+                    }
+                    Err(fault) => {
+                        return Err(failed(format!("{level}, {mode:?}: {fault}"), format!("interpreter: {expected}")));
+                    }
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The symbolic checker accepts each allocation.
+pub fn allocates_soundly(text: &str) -> Verdict {
+    judge(|| TARGETS.iter().try_for_each(|target| compile_checked(&valid(text, target)?, target)))
+}
+
+fn compile_checked(module: &Module, target: &Target) -> Result<(), Verdict> {
+    for optimise in [false, true] {
+        let mut options = options(target, optimise);
+        options.codegen.checks_allocation = true;
+        let compiled = machlift::driver::generate_code(module, &options);
+        compiled.map_err(|error| failed(format!("{}: not compiled", level(target, optimise)), error))?;
+    }
+    Ok(())
+}
+
+/// Nothing panics, an error points into the text, and what verifies prints, parses back, compiles and interprets.
+pub fn survives_text(text: &str) -> Verdict {
+    judge(|| {
+        let refused = |error: mach::Error| match error.offset() {
+            Some(offset) if !text.is_char_boundary(offset) => failed("an error outside the text", error),
+            _ => discarded(error),
+        };
+        let module = mach::parse(text).map_err(refused)?;
+        mach::verify(&module).map_err(refused)?;
+        let printed = module.to_string();
+        let again = mach::parse(&printed).and_then(|again| mach::verify(&again).map(|()| again));
+        let reprinted = again.map_err(|error| failed("printed text is refused", error))?.to_string();
+        if let Some((first, second)) =
+            printed.split('\n').zip(reprinted.split('\n')).find(|(first, second)| first != second)
+        {
+            return Err(failed("printed text reads back as another module", format!("{first}\n{second}")));
+        }
+        for target in TARGETS {
+            machlift::driver::check(&module, &options(target, false)).map_err(refused)?;
+            compile_checked(&module, target)?;
+            // This also refuses a module with much data, whose object would take long to write.
+            let mut interpreter = interpreter(&module, target)?;
+            for function in module.functions() {
+                _ = interpreter.run(module.symbol_name(function.symbol), &vec![1; function.param_count]);
+            }
+            // A format of safepoints has limits of its own.
+            machlift::compile(&module, &options(target, true)).map_err(refused)?;
+        }
+        Ok(())
+    })
+}

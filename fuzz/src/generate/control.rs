@@ -1,0 +1,269 @@
+//! Statements and control flow. Every cycle counts down a register of its own.
+
+use mach::Type;
+
+use super::{Generator, Kind, Variable};
+
+const MAX_NESTING: usize = 7;
+
+impl Generator<'_> {
+    pub(super) fn statement(&mut self) {
+        self.budget = self.budget.saturating_sub(1);
+        self.recent.clear();
+        let (managed, nests) = (usize::from(self.is_managed()), usize::from(self.indent < MAX_NESTING));
+        let statements: [(usize, fn(&mut Self)); _] = [
+            (14, Self::assignment),
+            (2, Self::rotation),
+            (5, Self::accesses),
+            (4, Self::some_call),
+            (1, Self::bound_check),
+            (3, Self::conditional_escape),
+            (4 * nests, Self::conditional),
+            (nests, Self::switch),
+            (2 * nests, Self::counted_loop),
+            (nests, Self::catch),
+            (nests, Self::labels),
+            (3 * nests * managed, Self::try_with),
+            (5 * managed, Self::heap_access),
+            (2 * managed, |this| emit!(this, "poll")),
+        ];
+        self.choices.weighted(&statements)(self);
+    }
+
+    /// What `contents` defines is not seen after it.
+    pub(super) fn scope(&mut self, contents: impl FnOnce(&mut Self)) {
+        let outer = self.variables.len();
+        self.recent.clear();
+        contents(self);
+        self.observe_from(outer);
+        self.variables.truncate(outer);
+        self.recent.clear();
+    }
+
+    fn statements(&mut self) {
+        if self.choices.one_in(10) {
+            emit!(self, "cold");
+        }
+        for _ in 0..self.choices.below(5).min(self.budget) {
+            self.statement();
+        }
+    }
+
+    fn block(&mut self) {
+        self.scope(Self::statements);
+    }
+
+    /// A variable that each arm of a construct assigns, and nothing before it.
+    fn joined(&mut self) -> Variable {
+        Variable { name: self.name("%j"), kind: self.kind() }
+    }
+
+    fn arm(&mut self, joined: &Variable) {
+        self.scope(|this| {
+            this.statements();
+            this.recent.clear();
+            let depth = this.choices.below(2);
+            let value = this.expression(joined.kind, depth);
+            emit!(this, "{}: {} = move {value}", joined.name, joined.kind.ty());
+        });
+    }
+
+    fn open_if(&mut self) {
+        self.recent.clear();
+        let depth = 1 + self.choices.below(2);
+        let test = self.test(depth);
+        emit!(self, "if {test} {{");
+    }
+
+    fn conditional(&mut self) {
+        self.open_if();
+        if self.choices.one_in(2) {
+            self.block();
+        } else {
+            let joined = self.joined();
+            self.arm(&joined);
+            emit!(self, "}} else {{");
+            self.arm(&joined);
+            self.variables.push(joined);
+        }
+        emit!(self, "}}");
+    }
+
+    fn conditional_escape(&mut self) {
+        if self.choices.one_in(12) {
+            emit!(self, "if eq %hash, 0x1234567 {{");
+            emit!(self, "trap");
+        } else {
+            self.open_if();
+            self.scope(Self::escape);
+        }
+        emit!(self, "}}");
+    }
+
+    fn escape(&mut self) {
+        let raises = self.is_managed() && self.choices.one_in(if self.tries > 0 { 2 } else { 5 });
+        match self.choices.pick_any(self.gotos.iter()).cloned() {
+            _ if raises && (self.current > 0 || self.tries > 0) => self.raise(),
+            Some(goto) if !self.choices.one_in(8) => self.line(&goto),
+            _ if self.choices.one_in(3) => self.leave(),
+            _ => self.statements(),
+        }
+    }
+
+    fn raise(&mut self) {
+        let (exception, op) =
+            (self.expression(Kind::Value, 1), self.choices.pick(&["raise", "raise.reraise", "raise.notrace"]));
+        self.publish_hash();
+        emit!(self, "{op} {exception}");
+    }
+
+    fn switch(&mut self) {
+        let (ty, mask) = (self.choices.pick(&[Type::I32, Type::I64]), self.choices.pick(&[1, 3, 7, 15]));
+        let (mut low, mut stride) = (0, 1);
+        if self.choices.one_in(2) {
+            (low, stride) =
+                (self.number(ty).wrapping_sub(self.choices.below(4) as i64), self.choices.pick(&[1, 1, 1, 2, 1000]));
+        }
+        let small = self.masked(ty, mask);
+        let spread = self.temporary(ty, format!("mul {small}, {stride}"));
+        let index = self.temporary(ty, format!("add {spread}, {}", ty.normalise(low)));
+        let (has_default, joined) = (!self.choices.one_in(3), self.joined());
+        let mut cases = vec![Vec::new(); 1 + self.choices.below(6)];
+        for step in 0..=mask {
+            if !(has_default && self.choices.one_in(4)) {
+                let case = self.choices.below(cases.len());
+                cases[case].push(ty.normalise(low.wrapping_add(step * stride)).to_string());
+            }
+        }
+        emit!(self, "switch {index} {{");
+        let cases =
+            cases.iter().filter(|values| !values.is_empty()).map(|values| format!("case {}", values.join(", ")));
+        for case in cases.chain(has_default.then(|| "default".into())) {
+            emit!(self, "{case} {{");
+            self.arm(&joined);
+            emit!(self, "}}");
+        }
+        emit!(self, "}}");
+        self.variables.push(joined);
+    }
+
+    fn counter(&mut self) -> String {
+        let count = 1 + self.choices.below(5);
+        self.temporary(Type::I64, format!("const {count}"))
+    }
+
+    fn counted_loop(&mut self) {
+        let (counter, label, tests_first) = (self.counter(), self.name("loop"), self.choices.one_in(2));
+        emit!(self, "catch rec {{");
+        emit!(self, "exit {label}");
+        emit!(self, "}} with {label} {{");
+        if !tests_first {
+            self.block();
+        }
+        emit!(self, "if gt {counter}, 0 {{");
+        emit!(self, "{counter} = sub {counter}, 1");
+        self.gotos.push(format!("exit {label}"));
+        if tests_first {
+            self.block();
+        }
+        self.gotos.pop();
+        emit!(self, "exit {label}");
+        emit!(self, "}}");
+        emit!(self, "}}");
+    }
+
+    fn catch(&mut self) {
+        let (recursive, counter, outer) = (self.choices.one_in(2), self.counter(), self.gotos.len());
+        let labels: Vec<String> = (0..1 + self.choices.below(3)).map(|_| self.name("handler")).collect();
+        self.gotos.extend(labels.iter().map(|label| format!("exit {label}")));
+        self.line(if recursive { "catch rec {" } else { "catch {" });
+        self.block_that_goes_on(outer);
+        if !recursive {
+            self.gotos.truncate(outer);
+        }
+        for label in labels {
+            emit!(self, "}} with {label} {{");
+            if recursive {
+                emit!(self, "if gt {counter}, 0 {{");
+                emit!(self, "{counter} = sub {counter}, 1");
+                self.block_that_goes_on(outer);
+                emit!(self, "}}");
+            } else {
+                self.block();
+            }
+        }
+        emit!(self, "}}");
+        self.gotos.truncate(outer);
+    }
+
+    /// A block that mostly ends in one of the gotos from the index `first` on.
+    fn block_that_goes_on(&mut self, first: usize) {
+        self.block();
+        let [one, other] = [0; 2].map(|_| self.choices.pick(&self.gotos[first..]));
+        self.open_if();
+        self.line(&one);
+        emit!(self, "}}");
+        if !self.choices.one_in(4) {
+            self.line(&other);
+        }
+    }
+
+    /// Any flow graph, so often an irreducible one.
+    fn labels(&mut self) {
+        let (counter, out, outer) = (self.counter(), self.name("out"), self.gotos.len());
+        let labels: Vec<String> = (0..2 + self.choices.below(3)).map(|_| self.name("place")).collect();
+        self.gotos.extend(labels.iter().map(|label| format!("jump {label}")));
+        for label in &labels {
+            self.recent.clear();
+            let ([yes, no], shape) = ([0; 2].map(|_| self.choices.pick(&labels)), self.choices.below(4));
+            if shape == 0 {
+                emit!(self, "jump {yes}");
+            } else if shape > 1 {
+                let test = self.test(1);
+                emit!(self, "branch {test}, {yes}, {no}");
+            }
+            emit!(self, "label {label}");
+            emit!(self, "{counter} = sub {counter}, 1");
+            emit!(self, "if lt {counter}, -1 {{");
+            emit!(self, "jump {out}");
+            emit!(self, "}}");
+            self.block();
+        }
+        self.gotos.truncate(outer);
+        emit!(self, "label {out}");
+    }
+
+    fn guarded(&mut self, body: impl FnOnce(&mut Self), handler: impl FnOnce(&mut Self)) {
+        emit!(self, "try {{");
+        self.tries += 1;
+        self.scope(body);
+        self.tries -= 1;
+        self.scope(|this| {
+            let name = this.name("%e");
+            emit!(this, "}} with {name} {{");
+            this.variables.push(Variable { name, kind: Kind::Value });
+            handler(this);
+        });
+        emit!(self, "}}");
+    }
+
+    fn try_with(&mut self) {
+        let joined = self.joined();
+        let body = |this: &mut Self| {
+            this.arm(&joined);
+            match this.choices.below(4) {
+                0 => this.raise(),
+                1 => this.some_call(),
+                2 => this.conditional_escape(),
+                _ => {}
+            }
+        };
+        self.guarded(body, |this| this.arm(&joined));
+        self.variables.push(joined);
+    }
+
+    /// No exception leaves `@run`.
+    pub(super) fn outermost_try(&mut self) {
+        self.guarded(Self::body, |_| {});
+    }
+}

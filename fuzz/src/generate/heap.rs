@@ -1,0 +1,149 @@
+//! Roots and heap blocks, as `runner/runtime.c` expects them: a header with the size in bytes, a raw word, and roots.
+
+use mach::Type;
+
+use super::{Generator, I64, Kind};
+
+impl Generator<'_> {
+    /// Describes the runner's runtime, with or without each optional part.
+    pub(super) fn runtime(&mut self) {
+        emit!(self, "runtime {{");
+        let always = "heap_limit 0\nheader 8\nlocal_storage 24\nhandler 32\ncollect @collect\nbound_error @bound_error\n\
+                      c_call @c_call\nc_call_stack_arguments @c_call_stack_arguments\nsafepoints ocaml @safepoints";
+        always.lines().for_each(|line| self.line(line));
+        for optional in [
+            "stack_base 8\nstack_header 64\nstack_slack 256\ngrow_stack @grow_stack\nc_stack 16",
+            "extra_arguments 64\nextra_argument_count 4",
+            "alloc16 @alloc16\nalloc24 @alloc24\nalloc32 @alloc32",
+            "raise @raise\nreraise @raise",
+        ] {
+            if !self.choices.one_in(3) {
+                optional.lines().for_each(|line| self.line(line));
+            }
+        }
+        let rest = "}\ndata @anchor_header {\ni64 32\nlabel @anchor\ni64 77\naddress @anchor\ni64 5\n}\n\
+                    managed func @bound_error() {\nraise.notrace 99\n}";
+        rest.lines().for_each(|line| self.line(line));
+    }
+
+    /// An operand of the kind `Block` or `Value`.
+    pub(super) fn root(&mut self, kind: Kind, depth: usize) -> String {
+        if depth == 0 {
+            return self.variable(kind).or_else(|| self.variable(Kind::Block)).unwrap_or("@anchor".into());
+        }
+        let computation = match (self.choices.below(9), kind) {
+            (0..3, _) => return self.allocate(kind),
+            (3, _) => {
+                let (test, [yes, no]) = (self.test(0), [0; 2].map(|_| self.root(kind, depth - 1)));
+                format!("select {}, {yes}, {no}", self.temporary(Type::I64, test))
+            }
+            (4, _) => format!("{} {}", self.choices.pick(&["opaque", "move"]), self.root(kind, depth - 1)),
+            (5, Kind::Value) => {
+                let mark = self.choices.pick(&["", ".immutable"]);
+                format!("load.val{mark} [{} + 16]", self.root(Kind::Block, depth - 1))
+            }
+            (6, Kind::Value) => {
+                let number = self.expression(I64, depth - 1);
+                let ty = self.choices.pick(&[Type::I64, Type::Val]);
+                return self.temporary(ty, format!("or {number}, 1"));
+            }
+            (7, Kind::Value) if self.choices.one_in(3) => "dls_get".into(),
+            (7, Kind::Value) => return (2 * self.choices.below(50) + 1).to_string(),
+            _ => {
+                let (block, mark) = (self.root(Kind::Block, depth - 1), self.choices.pick(&["", "", ".atomic"]));
+                format!("load.val{mark} {}", self.field(&block, 8))
+            }
+        };
+        self.temporary(Type::Val, computation)
+    }
+
+    /// The place of a field, often by way of a derived pointer that a safepoint would spoil.
+    fn field(&mut self, block: &str, offset: usize) -> String {
+        let ty = self.choices.pick(&[Type::Addr, Type::I64]);
+        match self.choices.below(4) {
+            0 => format!("[{} + {offset}]", self.temporary(Type::I64, format!("move {block}"))),
+            1 => format!("[{} - {}]", self.temporary(ty, format!("add {block}, 16")), 16 - offset),
+            _ => format!("[{block} + {offset}]"),
+        }
+    }
+
+    /// One block or several joined ones, of which the last is returned.
+    fn allocate(&mut self, kind: Kind) -> String {
+        let (raw, mut link, mut value) =
+            (self.expression(I64, 0), self.root(Kind::Block, 0), self.root(Kind::Value, 0));
+        let count = self.choices.pick(&[1, 1, 1, 2, 3]);
+        for index in 0..count {
+            let sizes: &[usize] =
+                if kind == Kind::Block && index + 1 == count { &[32, 32, 48] } else { &[16, 24, 32, 40] };
+            let (size, op) = (self.choices.pick(sizes), if index == 0 { "alloc" } else { "alloc.joined" });
+            let block = self.temporary(Type::Val, format!("{op} {size}"));
+            emit!(self, "store.i64.init [{block} - 8], {size}");
+            emit!(self, "store.i64.init [{block}], {raw}");
+            for offset in (8..size - 8).step_by(8) {
+                emit!(self, "store.val.init [{block} + {offset}], {}", if offset == 8 { &link } else { &value });
+            }
+            if size >= 32 && self.choices.one_in(2) {
+                link.clone_from(&block);
+            }
+            value = block;
+        }
+        value
+    }
+
+    /// A number that does not depend on where the value lies.
+    pub(super) fn word_of_value(&mut self, value: &str) -> String {
+        let word = self.temporary(Type::I64, "const 0");
+        emit!(self, "if odd {value} {{");
+        emit!(self, "{word} = move {value}");
+        emit!(self, "}} else {{");
+        emit!(self, "{word} = load.i64 [{value}]");
+        emit!(self, "}}");
+        word
+    }
+
+    pub(super) fn heap_access(&mut self) {
+        let block = self.root(Kind::Block, 0);
+        match self.choices.below(5) {
+            0 => {
+                let (link, mark) = (self.root(Kind::Block, 1), self.choices.pick(&["", ".assign"]));
+                let place = self.field(&block, 8);
+                emit!(self, "store.val{mark} {place}, {link}");
+            }
+            1 => {
+                let (raw, place) = (self.expression(I64, 1), self.field(&block, 0));
+                emit!(self, "store.i64 {place}, {raw}");
+            }
+            2 => {
+                let other = self.root(Kind::Block, 1);
+                let same = self.temporary(Type::I64, format!("eq {block}, {other}"));
+                self.maybe_collect();
+                self.observe(I64, &same);
+            }
+            _ => self.bytes_of(&block),
+        }
+    }
+
+    /// Reaches one byte several times, deriving its address anew after each safepoint.
+    fn bytes_of(&mut self, block: &str) {
+        let (index, ty) = (self.masked(Type::I64, 3), self.choices.pick(&[Type::Addr, Type::I64]));
+        for _ in 0..1 + self.choices.below(3) {
+            let (byte, offset) = (self.temporary(ty, format!("add {block}, {index}")), self.choices.pick(&[0, 0, 4]));
+            if self.choices.one_in(2) {
+                emit!(self, "store.u8 [{byte} + {offset}], %hash");
+                self.maybe_collect();
+            } else {
+                let value = self.temporary(Type::I64, format!("load.u8 [{byte} + {offset}]"));
+                self.maybe_collect();
+                self.observe(I64, &value);
+            }
+        }
+    }
+
+    fn maybe_collect(&mut self) {
+        match self.choices.below(3) {
+            0 => emit!(self, "poll"),
+            1 => _ = self.allocate(Kind::Value),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Loads and stores of static data, in every shape of address.
+
+use mach::{Chunk, Type};
+
+use super::{Generator, I64, Kind, NUMBERS, Variable};
+
+/// How many numbers of each type the read-only inputs hold.
+const INPUTS: usize = 8;
+/// Accesses start in the first so many bytes of `@memory`, few enough that they often overlap.
+const WINDOW: usize = 48;
+/// The room after that for an index and for a run of accesses.
+const REACH: usize = 96;
+/// Where `@memory` keeps the hash.
+const HASH: usize = WINDOW + REACH;
+
+/// The offsets around which an address changes its encoding.
+const EDGES: &[i64] = &[0, 0, -256, -512, 232, 256, 488, 4072, 8168, 16360, 32744, 1 << 24, -1 << 31, (1 << 31) - 256];
+
+impl Generator<'_> {
+    pub(super) fn data(&mut self) {
+        let export = self.choices.pick(&["", "export ", "export direct "]);
+        emit!(self, "{export}data @memory {{");
+        let bytes: String = (0..HASH + 8).map(|_| format!("\\x{:02x}", self.choices.below(256))).collect();
+        emit!(self, "string \"{bytes}\"");
+        emit!(self, "}}");
+        for ty in NUMBERS {
+            emit!(self, "data @{ty}s readonly {{");
+            for _ in 0..INPUTS {
+                let bits = self.number(ty);
+                emit!(self, "i{} {bits}", ty.bits());
+            }
+            emit!(self, "}}");
+        }
+    }
+
+    /// A number that the compiler cannot know.
+    pub(super) fn input(&mut self, ty: Type) -> String {
+        let (offset, mark) =
+            (self.choices.below(INPUTS) * ty.bits() as usize / 8, self.choices.pick(&["", ".immutable"]));
+        self.temporary(ty, format!("load.{ty}{mark} [@{ty}s + {offset}]"))
+    }
+
+    /// Adds the function's hash to the program's, and returns that.
+    pub(super) fn publish_hash(&mut self) -> String {
+        let old = self.temporary(Type::I64, format!("load.i64 [@memory + {HASH}]"));
+        let spread = self.temporary(Type::I64, format!("mul {old}, 1000003"));
+        let new = self.temporary(Type::I64, format!("add {spread}, %hash"));
+        emit!(self, "store.i64 [@memory + {HASH}], {new}");
+        new
+    }
+
+    /// A base, and how far it is from `@memory`.
+    fn pointer(&mut self) -> (String, i64) {
+        let known = self.variables.iter().filter_map(|it| match it.kind {
+            Kind::Pointer(bias) => Some((it.name.clone(), bias)),
+            _ => None,
+        });
+        match (self.choices.pick_any(known), self.choices.below(4)) {
+            (_, 0) => ("@memory".into(), 0),
+            (Some(pointer), 1 | 2) => pointer,
+            _ => {
+                let bias = -self.choices.pick(EDGES);
+                let mut name = self.temporary(Type::I64, format!("add @memory, {bias}"));
+                if !self.choices.one_in(4) {
+                    name = self.temporary(Type::I64, format!("opaque {name}"));
+                }
+                self.variables.push(Variable { name: name.clone(), kind: Kind::Pointer(bias) });
+                (name, bias)
+            }
+        }
+    }
+
+    /// A base and an offset that add up to a place in `@memory`, which is a multiple of `align`.
+    fn address(&mut self, align: usize) -> (String, i64) {
+        let place = (self.choices.below(WINDOW / align) * align) as i64;
+        if !self.choices.one_in(3) {
+            let (base, bias) = self.pointer();
+            return (base, place - bias);
+        }
+        let shift =
+            if align > 1 && !self.choices.one_in(4) { align.ilog2().max(self.choices.below(2) as u32) } else { 3 };
+        let shift = if align == 1 { self.choices.below(4) as u32 } else { shift };
+        let (index, least) = match self.choices.below(3) {
+            0 => (self.masked(Type::I64, 7), 0),
+            widening => {
+                let (low, least) = (self.masked(Type::I32, 7), self.choices.pick(&[0, -8]));
+                let narrow = self.temporary(Type::I32, format!("or {low}, {least}"));
+                let (widen, least) = if widening == 1 { ("sext", least) } else { ("zext", least & 0xffff_ffff) };
+                (self.temporary(Type::I64, format!("{widen} {narrow}")), least)
+            }
+        };
+        let scaled = self.temporary(Type::I64, format!("lsl {index}, {shift}"));
+        let offset = self.choices.pick(&[0, 0, 0, 8, -8]);
+        let base = self.temporary(Type::I64, format!("add @memory, {}", place - (least << shift) - offset));
+        let operands = if self.choices.one_in(2) { format!("{base}, {scaled}") } else { format!("{scaled}, {base}") };
+        (self.temporary(Type::I64, format!("add {operands}")), offset)
+    }
+
+    /// A run of loads and stores of one size, mostly side by side so that they may pair.
+    pub(super) fn accesses(&mut self) {
+        let chunk = self.choices.pick_any(Chunk::ALL.iter().copied().filter(|&it| it != Chunk::Val));
+        let chunk = chunk.filter(|_| !self.choices.one_in(4)).unwrap_or(Chunk::I64);
+        let (size, is_aligned) = (i64::from(chunk.bytes()), !self.choices.one_in(6));
+        let (base, start) = self.address(if is_aligned { size as usize } else { 1 });
+        let (count, descends, mut stores) =
+            (1 + self.choices.below(3) as i64, self.choices.one_in(3), self.choices.one_in(2));
+        let mut values = Vec::new();
+        for _ in 0..count {
+            let ty = self.choices.pick_any(NUMBERS.into_iter().filter(|&ty| chunk.suits(ty))).expect("a type suits it");
+            let depth = self.choices.below(2);
+            let value = self.expression(Kind::Number(ty), depth);
+            values.push((ty, if ty.is_float() { self.without_nan(ty, &value) } else { value }));
+        }
+        let mut loaded = Vec::new();
+        for (index, (ty, value)) in (0..).zip(values) {
+            let step = if self.choices.one_in(6) {
+                0
+            } else if descends {
+                count - 1 - index
+            } else {
+                index
+            };
+            let place = match start + size * step {
+                offset @ ..0 => format!("[{base} - {}]", -offset),
+                offset => format!("[{base} + {offset}]"),
+            };
+            stores ^= self.choices.one_in(5);
+            if stores {
+                let mark = self.choices.pick(&["", "", "", ".assign"]);
+                emit!(self, "store.{chunk}{mark} {place}, {value}");
+            } else {
+                let is_atomic = Kind::Number(ty) == I64 && chunk == Chunk::I64 && is_aligned && self.choices.one_in(6);
+                let mark = if is_atomic { ".atomic" } else { "" };
+                loaded.push((ty, self.temporary(ty, format!("load.{chunk}{mark} {place}"))));
+            }
+        }
+        loaded.into_iter().for_each(|(ty, value)| self.keep(Kind::Number(ty), &value));
+    }
+}

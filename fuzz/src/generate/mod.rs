@@ -1,0 +1,233 @@
+//! Writes valid programs that end, and whose behaviour is defined.
+//!
+//! A program is `@run() -> i64`. Its functions fold their values into a hash, and the hash into `@memory`, so that a
+//! wrong value anywhere shows at the end. One statement takes one line, which is what the reducer removes.
+
+/// Adds a line to the program.
+macro_rules! emit {
+    ($generator:expr, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        $generator.line(&line)
+    }};
+}
+
+mod calls;
+mod constants;
+mod control;
+mod expressions;
+mod heap;
+mod memory;
+
+use mach::Type;
+
+use super::choices::Choices;
+use super::target;
+use calls::Plan;
+
+/// What a register may hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Number(Type),
+    /// The address of `@memory` plus this.
+    Pointer(i64),
+    /// A heap block with at least three fields: a raw word, a `Block`, and a `Value` that never changes.
+    Block,
+    /// An odd integer, or a heap block with at least the raw word.
+    Value,
+}
+
+const I32: Kind = Kind::Number(Type::I32);
+const I64: Kind = Kind::Number(Type::I64);
+const NUMBERS: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
+
+impl Kind {
+    fn ty(self) -> Type {
+        match self {
+            Kind::Number(ty) => ty,
+            Kind::Pointer(_) => Type::I64,
+            Kind::Block | Kind::Value => Type::Val,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Variable {
+    name: String,
+    kind: Kind,
+}
+
+struct Generator<'a> {
+    choices: Choices<'a>,
+    text: String,
+    indent: usize,
+    names: usize,
+    plans: Vec<Plan>,
+    /// The index of the current function's plan.
+    current: usize,
+    /// How often each kind of number comes up in this function.
+    mix: Vec<(usize, Kind)>,
+    /// The registers that are assigned on every path to here.
+    variables: Vec<Variable>,
+    /// The operands of the current statement, for patterns that need one twice.
+    recent: Vec<Variable>,
+    /// The `exit`s and `jump`s that can be written here.
+    gotos: Vec<String>,
+    tries: usize,
+    /// How many more statements the function may have.
+    budget: usize,
+}
+
+/// The text of a program. If `managed`, it has roots, allocation and exceptions.
+pub fn generate(bytes: &[u8], managed: bool) -> String {
+    let mut generator = Generator {
+        choices: Choices::new(bytes),
+        text: String::new(),
+        indent: 0,
+        names: 0,
+        plans: Vec::new(),
+        current: 0,
+        mix: Vec::new(),
+        variables: Vec::new(),
+        recent: Vec::new(),
+        gotos: Vec::new(),
+        tries: 0,
+        budget: 0,
+    };
+    generator.program(managed);
+    generator.text
+}
+
+impl Generator<'_> {
+    fn program(&mut self, managed: bool) {
+        if managed {
+            self.runtime();
+        }
+        self.data();
+        self.plan_functions(managed);
+        (0..self.plans.len()).for_each(|index| self.function(index));
+    }
+
+    fn function(&mut self, index: usize) {
+        let Plan { name, managed, params, .. } = self.plans[index].clone();
+        (self.current, self.variables, self.recent) = (index, Vec::new(), Vec::new());
+        self.mix = NUMBERS.map(|ty| (self.choices.pick(&[0, 1, 1, 4]), Kind::Number(ty))).into();
+        self.mix.push((1, I64));
+        if managed {
+            self.mix.extend([Kind::Block, Kind::Value].map(|kind| (self.choices.pick(&[1, 1, 4]), kind)));
+        }
+        let mut declared: Vec<String> = self.plans[index].recurses.then(|| "%depth: i64".into()).into_iter().collect();
+        for kind in params {
+            let name = self.name("%p");
+            declared.push(format!("{name}: {}", kind.ty()));
+            self.variables.push(Variable { name, kind });
+        }
+        let (export, convention) =
+            (if self.choices.one_in(3) || index == 0 { "export " } else { "" }, self.convention(index));
+        let (results, option) =
+            (self.result_types(index), self.choices.weighted(&[(8, ""), (1, " small"), (1, " nocse")]));
+        emit!(self, "{export}{convention}func {name}({}){results}{option} {{", declared.join(", "));
+        emit!(self, "%hash: i64 = const {index}");
+        for _ in 0..self.choices.weighted(&[(4, 0), (4, 3), (2, 12), (1, 30), (1, 60)]) {
+            let kind = self.kind();
+            let value = if let Kind::Number(ty) = kind { self.input(ty) } else { self.expression(kind, 1) };
+            self.define(kind, &value);
+        }
+        self.budget = self.choices.pick(&[2, 6, 12, 25, 40]);
+        match (index, managed) {
+            (0, true) => self.outermost_try(),
+            _ => self.body(),
+        }
+        self.leave();
+        emit!(self, "}}");
+    }
+
+    fn body(&mut self) {
+        if self.current + 1 < self.plans.len() {
+            self.call(self.current + 1);
+        }
+        while self.budget > 0 {
+            self.statement();
+        }
+    }
+
+    fn line(&mut self, line: &str) {
+        self.indent -= usize::from(line.starts_with('}'));
+        self.text.extend(std::iter::repeat_n("    ", self.indent).chain([line, "\n"]));
+        self.indent += usize::from(line.ends_with('{'));
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn is_managed(&self) -> bool {
+        self.plans[self.current].managed
+    }
+
+    fn kind(&mut self) -> Kind {
+        self.choices.weighted(&self.mix)
+    }
+
+    /// A new register that nothing else assigns.
+    fn temporary(&mut self, ty: Type, computation: impl AsRef<str>) -> String {
+        let name = self.name("%t");
+        emit!(self, "{name}: {ty} = {}", computation.as_ref());
+        name
+    }
+
+    fn define(&mut self, kind: Kind, value: &str) {
+        let name = self.name("%v");
+        emit!(self, "{name}: {} = move {value}", kind.ty());
+        self.variables.push(Variable { name, kind });
+    }
+
+    fn variable(&mut self, kind: Kind) -> Option<String> {
+        let suitable = self.variables.iter().filter(|it| it.kind == kind);
+        self.choices.pick_any(suitable).map(|it| it.name.clone())
+    }
+
+    /// Puts a value in a variable, old or new.
+    fn keep(&mut self, kind: Kind, value: &str) {
+        match self.variable(kind).filter(|_| !self.choices.one_in(3)) {
+            Some(name) => {
+                if self.choices.one_in(2) {
+                    self.observe(kind, &name);
+                }
+                emit!(self, "{name} = move {value}")
+            }
+            None => self.define(kind, value),
+        }
+    }
+
+    /// Folds a value into the hash.
+    fn observe(&mut self, kind: Kind, value: &str) {
+        let word = match kind {
+            Kind::Pointer(_) => return,
+            Kind::Block => self.temporary(Type::I64, format!("load.i64 [{value}]")),
+            Kind::Value => self.word_of_value(value),
+            Kind::Number(Type::I64) => value.into(),
+            Kind::Number(Type::I32) => {
+                let widen = self.choices.pick(&["zext", "sext"]);
+                self.temporary(Type::I64, format!("{widen} {value}"))
+            }
+            Kind::Number(ty) => {
+                let (number, integer) = (self.without_nan(ty, value), if ty == Type::F32 { I32 } else { I64 });
+                let bits = self.temporary(integer.ty(), format!("bitsoffloat {number}"));
+                return self.observe(integer, &bits);
+            }
+        };
+        emit!(self, "%hash = rotl %hash, 7");
+        emit!(self, "%hash = add %hash, {word}");
+    }
+
+    /// Observes most of the variables from the index `first` on. The others may be dead.
+    fn observe_from(&mut self, first: usize) {
+        for index in first..self.variables.len() {
+            if !self.choices.one_in(5) {
+                let Variable { name, kind } = self.variables[index].clone();
+                self.observe(kind, &name);
+            }
+        }
+    }
+}

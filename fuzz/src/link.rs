@@ -1,0 +1,64 @@
+//! Links one ELF object for the runner, far sooner than starting a linker would.
+
+use std::collections::HashMap;
+
+use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind};
+
+use super::target::Target;
+
+/// Code and data keep to pages of their own, since qemu translates a page again after each write to it.
+const PAGE: usize = 4096;
+
+pub struct Image {
+    pub bytes: Vec<u8>,
+    pub symbols: HashMap<String, i64>,
+}
+
+/// `externals` has the addresses of the runner's own symbols, and of `image`, where the result will lie.
+pub fn link(target: &Target, object: &[u8], externals: &HashMap<String, i64>) -> Result<Image, String> {
+    let file = object::File::parse(object).map_err(|error| error.to_string())?;
+    let (base, mut bytes, mut starts) = (externals["image"], Vec::new(), HashMap::new());
+    let is_loaded = |section: &object::Section| {
+        use SectionKind::*;
+        matches!(section.kind(), Text | Data | ReadOnlyData | ReadOnlyDataWithRel | UninitializedData)
+            && section.name() != Ok(".eh_frame")
+    };
+    for is_code in [true, false] {
+        for section in file.sections().filter(|it| is_loaded(it) && (it.kind() == SectionKind::Text) == is_code) {
+            let start = bytes.len().next_multiple_of(section.align().max(1) as usize);
+            bytes.resize(start, 0);
+            bytes.extend(section.data().map_err(|error| error.to_string())?);
+            bytes.resize(start + section.size() as usize, 0);
+            starts.insert(section.index(), start);
+        }
+        bytes.resize(bytes.len().next_multiple_of(if is_code { PAGE } else { 8 }), 0);
+    }
+    let address_of = |symbol: &object::Symbol| match symbol.section_index() {
+        Some(section) => Some(base + *starts.get(&section)? as i64 + symbol.address() as i64),
+        None => externals.get(symbol.name().ok()?).copied(),
+    };
+    let mut table = HashMap::new();
+    for section in file.sections().filter(is_loaded) {
+        for (offset, relocation) in section.relocations() {
+            let failed = || format!("cannot apply {relocation:?}");
+            let (RelocationTarget::Symbol(index), RelocationFlags::Elf { r_type }) =
+                (relocation.target(), relocation.flags())
+            else {
+                return Err(failed());
+            };
+            let symbol = file.symbol_by_index(index).ok().and_then(|symbol| address_of(&symbol));
+            let mut address = symbol.ok_or_else(failed)? + relocation.addend();
+            if target.through_table.contains(&r_type.0) {
+                address = *table.entry(address).or_insert_with(|| {
+                    bytes.extend(address.to_le_bytes());
+                    base + bytes.len() as i64 - 8
+                });
+            }
+            let at = starts[&section.index()] + offset as usize;
+            (target.relocate)(r_type.0, &mut bytes[at..], base + at as i64, address).ok_or_else(failed)?;
+        }
+    }
+    let symbols =
+        file.symbols().filter_map(|symbol| Some((symbol.name().ok()?.into(), address_of(&symbol)?))).collect();
+    Ok(Image { bytes, symbols })
+}

@@ -1,0 +1,131 @@
+//! One process that runs image after image, under qemu if the target is foreign.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::link::link;
+use super::target::{HEAP, Target};
+
+const SOURCES: [(&str, &str); 3] = [
+    ("main.c", include_str!("../runner/main.c")),
+    ("runtime.c", include_str!("../runner/runtime.c")),
+    ("runner.h", include_str!("../runner/runner.h")),
+];
+
+/// How `@run` is called.
+#[derive(Clone, Copy, Debug)]
+pub enum Mode {
+    C,
+    /// Every object moves at every safepoint.
+    AlwaysCollecting,
+    /// Most allocations and polls take their fast paths.
+    SeldomCollecting,
+}
+
+pub struct Runner {
+    pub target: &'static Target,
+    folder: TempDir,
+    process: Option<Process>,
+}
+
+struct Process {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+    symbols: HashMap<String, i64>,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Process {
+    fn line(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        match self.replies.read_line(&mut line)? {
+            0 => Err(io::Error::other("the runner ended")),
+            _ => Ok(line.trim_end().into()),
+        }
+    }
+}
+
+/// The C compiler for a target, and the emulator if it needs one.
+fn tools(target: &Target) -> (String, Option<String>) {
+    match target.architecture {
+        own if own == std::env::consts::ARCH => ("cc".into(), None),
+        other => (format!("{other}-linux-gnu-gcc"), Some(format!("qemu-{other}"))),
+    }
+}
+
+impl Runner {
+    /// The first tool that this machine lacks.
+    pub fn missing_tool(target: &Target) -> Option<String> {
+        if !cfg!(target_os = "linux") {
+            return Some("Linux".into());
+        }
+        let (compiler, emulator) = tools(target);
+        [compiler].into_iter().chain(emulator).find(|tool| Command::new(tool).arg("--version").output().is_err())
+    }
+
+    pub fn build(target: &'static Target) -> io::Result<Self> {
+        if let Some(tool) = Self::missing_tool(target) {
+            return Err(io::Error::other(format!("running code for {} needs {tool}", target.triple)));
+        }
+        let folder = tempfile::tempdir()?;
+        for (name, text) in SOURCES.into_iter().chain([("machine.h", target.header)]) {
+            std::fs::write(folder.path().join(name), text)?;
+        }
+        let built = Command::new(tools(target).0)
+            .current_dir(&folder)
+            .args(["-O2", "-Wall", "-Wextra", "-Werror", "-static", "main.c", "runtime.c", "-o", "runner"])
+            .arg(format!("-DHEAP={HEAP}"))
+            .output()?;
+        if !built.status.success() {
+            return Err(io::Error::other(String::from_utf8_lossy(&built.stderr)));
+        }
+        Ok(Self { target, folder, process: None })
+    }
+
+    fn start(&self) -> io::Result<Process> {
+        let program = self.folder.path().join("runner");
+        let mut command = Command::new(tools(self.target).1.map_or(program.clone(), Into::into));
+        command.args(tools(self.target).1.map(|_| program));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let replies = BufReader::new(child.stdout.take().expect("it is piped"));
+        let mut process = Process { child, replies, symbols: HashMap::new() };
+        for entry in process.line()?.split(' ') {
+            let parsed = entry.split_once('=').and_then(|(name, address)| Some((name.into(), address.parse().ok()?)));
+            process.symbols.extend([parsed.ok_or_else(|| io::Error::other(format!("the runner said `{entry}`")))?]);
+        }
+        Ok(process)
+    }
+
+    /// Runs `@run` of an object. Gives what [`describe`] would of its result and of so many bytes of `@memory`, or
+    /// else what went wrong.
+    pub fn run(&mut self, object: &[u8], mode: Mode, memory_bytes: usize) -> Result<String, String> {
+        let mut process = self.process.take().unwrap_or_else(|| self.start().expect("the runner starts"));
+        let image = link(self.target, object, &process.symbols)?;
+        let addresses =
+            ["run", "safepoints", "anchor", "memory"].map(|name| image.symbols.get(name).map_or(0, |&it| it));
+        let words = [image.bytes.len() as i64, mode as i64, memory_bytes as i64].into_iter().chain(addresses);
+        let request: Vec<u8> = words.flat_map(i64::to_le_bytes).chain(image.bytes).collect();
+        let sent = process.child.stdin.as_mut().expect("it is piped").write_all(&request);
+        let reply = sent.and_then(|()| process.line()).map_err(|error| error.to_string())?;
+        if !reply.starts_with("result ") {
+            return Err(reply);
+        }
+        self.process = Some(process);
+        Ok(reply)
+    }
+}
+
+/// The outcome of a run, in the runner's words.
+pub fn describe(result: i64, memory: &[u8]) -> String {
+    let memory: String = memory.iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("result {result} memory {memory}").trim_end().into()
+}

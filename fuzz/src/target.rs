@@ -1,0 +1,48 @@
+//! All that the fuzzer knows of a target, beside the header of the same name in `runner/`.
+
+use object::elf;
+
+pub struct Target {
+    pub triple: &'static str,
+    /// As Debian's cross compilers and qemu name it.
+    pub architecture: &'static str,
+    /// The runner's `machine.h`.
+    pub header: &'static str,
+    /// Fills in the field at the start of `code`, which lies at `place`. Returns `None` if it cannot.
+    pub relocate: fn(kind: u32, code: &mut [u8], place: i64, address: i64) -> Option<()>,
+    /// The relocations whose address is that of a word that holds the symbol's.
+    pub through_table: &'static [u32],
+}
+
+pub const TARGETS: &[Target] = &[Target {
+    triple: "aarch64-unknown-linux-gnu",
+    architecture: "aarch64",
+    header: include_str!("../runner/aarch64.h"),
+    relocate: relocate_arm64,
+    through_table: &[elf::R_AARCH64_ADR_GOT_PAGE.0, elf::R_AARCH64_LD64_GOT_LO12_NC.0],
+}];
+
+/// Every target passes so many integers in registers, and so many floats.
+pub const ARGUMENT_REGISTERS: usize = 8;
+/// Every target can return so many values.
+pub const MAX_RESULTS: usize = 4;
+/// Where the runner has its heap.
+pub const HEAP: i64 = 0x2000_0000;
+
+fn relocate_arm64(kind: u32, code: &mut [u8], place: i64, address: i64) -> Option<()> {
+    let signed = |number: i64, bits: u32| (number >> (bits - 1) == number >> 63).then_some(number & ((1 << bits) - 1));
+    let low = |scale: u32| (address.trailing_zeros() >= scale).then_some((address & 0xfff) >> scale << 10);
+    let field = match elf::RelocationType(kind) {
+        elf::R_AARCH64_ABS64 => return code.first_chunk_mut().map(|word| *word = address.to_le_bytes()),
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => signed((address - place) >> 2, 26)?,
+        elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_GOT_PAGE => {
+            signed((address >> 12) - (place >> 12), 21).map(|pages| (pages & 3) << 29 | pages >> 2 << 5)?
+        }
+        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => low(0)?,
+        elf::R_AARCH64_LDST16_ABS_LO12_NC => low(1)?,
+        elf::R_AARCH64_LDST32_ABS_LO12_NC => low(2)?,
+        elf::R_AARCH64_LDST64_ABS_LO12_NC | elf::R_AARCH64_LD64_GOT_LO12_NC => low(3)?,
+        _ => return None,
+    };
+    code.first_chunk_mut().map(|word| *word = (u32::from_le_bytes(*word) | field as u32).to_le_bytes())
+}
