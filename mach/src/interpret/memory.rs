@@ -176,7 +176,8 @@ impl<'a> Memory<'a> {
                 Ok((index, offset as usize..offset as usize + size as usize))
             }
             _ => undefined(format!(
-                "out of bounds: this {verb} {size} bytes at offset {offset} of {}, which has {}",
+                "out of bounds: this {verb} {size} byte{} at offset {offset} of {}, which has {}",
+                if size == 1 { "" } else { "s" },
                 self.describe(*kind),
                 bytes.len()
             )),

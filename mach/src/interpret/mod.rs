@@ -55,6 +55,15 @@ pub struct Stop {
     pub omitted: usize,
 }
 
+impl Stop {
+    /// The error, with a line of its message for each caller.
+    pub fn into_error(self) -> Error {
+        let callers = self.callers.iter().map(|caller| caller.message().to_string());
+        let omitted = (self.omitted > 0).then(|| format!("and from {} more", self.omitted));
+        callers.chain(omitted).fold(self.error, |error, line| error.with_line(&line))
+    }
+}
+
 /// A [`Stop`] that has no place yet.
 struct Fault(Cause, String);
 
@@ -164,7 +173,8 @@ impl<'a> Interpreter<'a> {
         };
         let function = self.bodies[body].function;
         if arguments.len() != function.param_count {
-            let message = format!("this takes {} arguments, and is given {}", function.param_count, arguments.len());
+            let message =
+                format!("the number of arguments must be {}, and is {}", function.param_count, arguments.len());
             return Err(refuse(Error::in_function(self.module, function, message)));
         }
         let arguments: Vec<Value> =
