@@ -22,8 +22,11 @@
 
 #[doc(hidden)]
 pub mod driver;
+mod evaluate;
 mod options;
 
+pub use evaluate::evaluate;
+pub use mach::interpret::Limits;
 pub use mach::{
     Builder, Chunk, Convention, Data, DataItem, DebugType, DebugTypeId, Encoding, Error, Field, FieldType, Form,
     FunctionOption, Label, Linkage, Location, LocationId, Module, Name, Op, Operand, Ordering, Reg, Runtime,

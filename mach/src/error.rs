@@ -46,6 +46,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_line(mut self, line: &str) -> Self {
+        self.0.message.extend(["\n  ", line]);
+        self
+    }
+
     /// What is wrong.
     pub fn message(&self) -> &str {
         &self.0.message

@@ -53,6 +53,13 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
+    /// Run @main in the interpreter, which stops at undefined behaviour
+    Interpret {
+        /// A .mach file, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Stand in for OCaml 5.3's ocamlopt: the one that MACHLIFT_OCAMLOPT names, or else the one on PATH
     #[command(disable_help_flag = true)]
     Ocamlopt {

@@ -4,6 +4,7 @@ mod arguments;
 mod explain;
 mod failure;
 mod files;
+mod interpret;
 mod job;
 mod ocamlopt;
 mod run;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         }
         Command::Run { files, target, tuning, args } => run::run(&files, &target, &tuning, &args),
         Command::Check { file, target } => check(&file, &target),
+        Command::Interpret { file, target } => interpret::run(&file, &target),
         Command::Ocamlopt { args } => ocamlopt::run(args),
     };
     outcome.unwrap_or_else(Failure::report)
