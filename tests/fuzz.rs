@@ -1,6 +1,7 @@
 //! A seeded run of each fuzz target. `MACHLIFT_FUZZ_SEEDS=FIRST..END` runs other seeds than the usual ones.
 
 #[path = "../fuzz/src/lib.rs"]
+#[allow(dead_code, reason = "a part is for libFuzzer alone")]
 mod fuzz;
 
 use std::collections::BTreeMap;

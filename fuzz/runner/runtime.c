@@ -169,7 +169,9 @@ static void raise_exception(void) {
 
 static void call_c(word return_address, word argument_bytes) {
     word sp = STACK_POINTER;
-    collect(return_address, false);
+    /* With arguments on the stack it may be a `call.noalloc`, whose callee promises not to collect. */
+    if (argument_bytes) descriptor_of(return_address);
+    else collect(return_address, false);
     STACK_POINTER = state.c_stack - argument_bytes;
     if (argument_bytes) memcpy((void *)STACK_POINTER, (void *)STACK_ARGUMENTS_START, argument_bytes);
     struct registers before = guest;

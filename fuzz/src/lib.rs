@@ -6,5 +6,6 @@ pub mod generate;
 mod link;
 pub mod mutate;
 pub mod reduce;
+pub mod report;
 pub mod runner;
 pub mod target;

@@ -136,7 +136,7 @@ impl<F: FnMut(&str) -> Verdict> Reducer<F> {
                 is_simpler = true;
                 continue;
             }
-            let start = line.find(" = ").unwrap_or(0);
+            let start = line.find(if initialises(&line) { "]" } else { " = " }).unwrap_or(0);
             let operands: Vec<_> = registers(&line).filter(|range| range.start > start).collect();
             for range in operands.into_iter().rev() {
                 is_simpler |= ["1", "@anchor"].iter().any(|literal| {
