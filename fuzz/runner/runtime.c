@@ -56,15 +56,18 @@ struct descriptor {
     uint16_t size_and_flags, root_count, roots[];
 };
 
+enum { HAS_LOCATIONS = 1, ALLOCATES = 2 };
+
 static const uint8_t *block_sizes(const struct descriptor *it) { return (const uint8_t *)&it->roots[it->root_count]; }
 
 static const struct descriptor *descriptor_of(word return_address) {
     const struct descriptor *it = (const struct descriptor *)(current->safepoints + 8);
     for (word left = *(word *)current->safepoints; left > 0; left--) {
-        if (it->size_and_flags & 1) fail("the runner reads no locations");
         if (it->return_address == return_address) return it;
-        const uint8_t *end = block_sizes(it) + (it->size_and_flags & 2 ? 1 + *block_sizes(it) : 0);
-        it = (const struct descriptor *)(((word)end + 7) & ~(word)7);
+        bool allocates = it->size_and_flags & ALLOCATES;
+        word end = (word)block_sizes(it) + (allocates ? 1 + *block_sizes(it) : 0);
+        if (it->size_and_flags & HAS_LOCATIONS) end = ((end + 3) & ~(word)3) + 4 * (allocates ? *block_sizes(it) : 1);
+        it = (const struct descriptor *)((end + 7) & ~(word)7);
     }
     fail("a return address has no descriptor");
 }
@@ -120,7 +123,7 @@ static void collect(word return_address, bool has_register_roots) {
 static void allocate(word return_address, word asked) {
     const struct descriptor *it = descriptor_of(return_address);
     word bytes = 0;
-    if (!(it->size_and_flags & 2)) fail("an allocation has the descriptor of a call");
+    if (!(it->size_and_flags & ALLOCATES)) fail("an allocation has the descriptor of a call");
     for (unsigned index = 1; index <= *block_sizes(it); index++) bytes += 8 * (block_sizes(it)[index] + 2);
     if (asked && asked != bytes) fail("a descriptor has the wrong sizes");
     if (!asked) HEAP_POINTER += bytes;

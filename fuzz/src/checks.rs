@@ -124,6 +124,7 @@ fn compile_checked(module: &Module, target: &Target) -> Result<(), Verdict> {
     for optimise in [false, true] {
         let mut options = options(target, optimise);
         options.codegen.checks_allocation = true;
+        (options.codegen.debug, options.codegen.listing) = (optimise, optimise);
         let compiled = machlift::driver::generate_code(module, &options);
         compiled.map_err(|error| failed(format!("{}: not compiled", level(target, optimise)), error))?;
     }

@@ -112,7 +112,7 @@ impl Generator<'_> {
                 }
             }
         }
-        emit!(self, "{} = {op} {invocation}", targets.join(", "));
+        emit!(self, "{} = {op} {invocation}{}", targets.join(", "), self.location());
         self.variables.extend(new);
     }
 

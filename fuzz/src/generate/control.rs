@@ -32,11 +32,12 @@ impl Generator<'_> {
 
     /// What `contents` defines is not seen after it.
     pub(super) fn scope(&mut self, contents: impl FnOnce(&mut Self)) {
-        let outer = self.variables.len();
+        let (outer, computed) = (self.variables.len(), self.computed.len());
         self.recent.clear();
         contents(self);
         self.observe_from(outer);
         self.variables.truncate(outer);
+        self.computed.truncate(computed);
         self.recent.clear();
     }
 
@@ -104,7 +105,13 @@ impl Generator<'_> {
         let raises = self.is_managed() && self.choices.one_in(if self.tries > 0 { 2 } else { 5 });
         match self.choices.pick_any(self.gotos.iter()).cloned() {
             _ if raises && (self.current > 0 || self.tries > 0) => self.raise(),
-            Some(goto) if !self.choices.one_in(8) => self.line(&goto),
+            Some(goto) if !self.choices.one_in(8) => {
+                self.line(&goto);
+                // Code that nothing reaches.
+                if self.choices.one_in(8) {
+                    self.statements();
+                }
+            }
             _ if self.choices.one_in(3) => self.leave(),
             _ => self.statements(),
         }
@@ -200,7 +207,7 @@ impl Generator<'_> {
     fn block_that_goes_on(&mut self, first: usize) {
         self.block();
         let [one, other] = [0; 2].map(|_| self.choices.pick(&self.gotos[first..]));
-        self.open_if();
+        self.scope(Self::open_if);
         self.line(&one);
         emit!(self, "}}");
         if !self.choices.one_in(4) {
@@ -214,13 +221,11 @@ impl Generator<'_> {
         let labels: Vec<String> = (0..2 + self.choices.below(3)).map(|_| self.name("place")).collect();
         self.gotos.extend(labels.iter().map(|label| format!("jump {label}")));
         for label in &labels {
-            self.recent.clear();
             let ([yes, no], shape) = ([0; 2].map(|_| self.choices.pick(&labels)), self.choices.below(4));
             if shape == 0 {
                 emit!(self, "jump {yes}");
             } else if shape > 1 {
-                let test = self.test(1);
-                emit!(self, "branch {test}, {yes}, {no}");
+                self.scope(|this| emit!(this, "branch {}, {yes}, {no}", this.test(1)));
             }
             emit!(self, "label {label}");
             emit!(self, "{counter} = sub {counter}, 1");

@@ -42,9 +42,11 @@ impl Generator<'_> {
         let Kind::Number(ty) = kind else { return self.root(kind, depth) };
         let name = if depth == 0 || self.choices.one_in(6) {
             self.leaf(ty)
+        } else if self.choices.one_in(5) {
+            self.idiom(ty)
         } else {
             let computation = self.computation(ty, depth);
-            self.temporary(ty, computation)
+            self.remembered(ty, computation)
         };
         self.recent.push(Variable { name: name.clone(), kind });
         name
@@ -52,7 +54,12 @@ impl Generator<'_> {
 
     fn leaf(&mut self, ty: Type) -> String {
         let kind = Kind::Number(ty);
-        let existing = match self.choices.below(10) {
+        let existing = match self.choices.below(13) {
+            again @ 10.. => {
+                let earlier = self.computed.iter().rev().filter(|it| it.1 == ty).take(8);
+                let earlier = self.choices.pick_any(earlier).cloned();
+                earlier.map(|(name, _, computation)| if again == 10 { name } else { self.temporary(ty, computation) })
+            }
             0 => Some(self.literal(ty)),
             1 => None,
             2..5 => self.choices.pick_any(self.recent.iter().filter(|it| it.kind == kind)).map(|it| it.name.clone()),
@@ -74,6 +81,10 @@ impl Generator<'_> {
 
     /// A test with its operands, as it follows `if`.
     pub(super) fn test(&mut self, depth: usize) -> String {
+        if depth > 0 && self.choices.one_in(8) {
+            let (test, ty) = (self.choices.pick(&["true", "false", "odd"]), self.choices.pick(&[Type::I32, Type::I64]));
+            return format!("{test} {}", self.idiom(ty));
+        }
         let mut form = self.choices.pick(&TESTS);
         if form.1.is_float() && self.choices.one_in(2) {
             form.0 = self.choices.pick(&[Op::Eq, Op::Ne, Op::Lt, Op::Ge, Op::True, Op::False]);
@@ -90,7 +101,7 @@ impl Generator<'_> {
             let operand = match self.choices.below(8) {
                 0..4 if group == Group::OtherInt => {
                     let test = self.test(depth.saturating_sub(1));
-                    self.temporary(ty, test)
+                    self.remembered(ty, test)
                 }
                 0 if index == 1 && op.syntax() == Syntax::Test => format!("0: {ty}"),
                 0..4 if index == 1 && !ty.is_float() => {
@@ -172,6 +183,6 @@ impl Generator<'_> {
                 self.temporary(ty, format!("lsr {large}, {shift}"))
             }
         };
-        emit!(self, "checkbound {bound}, {index}");
+        emit!(self, "checkbound {bound}, {index}{}", self.location());
     }
 }

@@ -31,21 +31,37 @@ impl Generator<'_> {
         if depth == 0 {
             return self.variable(kind).or_else(|| self.variable(Kind::Block)).unwrap_or("@anchor".into());
         }
-        let computation = match (self.choices.below(9), kind) {
+        let computation = match (self.choices.below(11), kind) {
             (0..3, _) => return self.allocate(kind),
             (3, _) => {
                 let (test, [yes, no]) = (self.test(0), [0; 2].map(|_| self.root(kind, depth - 1)));
                 format!("select {}, {yes}, {no}", self.temporary(Type::I64, test))
             }
             (4, _) => format!("{} {}", self.choices.pick(&["opaque", "move"]), self.root(kind, depth - 1)),
+            (9, _) => {
+                let (block, ty) = (self.root(Kind::Block, depth - 1), self.choices.pick(&[Type::Addr, Type::I64]));
+                let by = if self.choices.one_in(2) {
+                    self.masked(Type::I64, 8)
+                } else {
+                    self.choices.pick(&["0", "8"]).into()
+                };
+                format!("sub {}, {by}", self.temporary(ty, format!("add {block}, {by}")))
+            }
+            (10, _) => {
+                let block = self.root(Kind::Block, depth - 1);
+                let (chunk, ty) = (self.choices.pick(&["i64", "val"]), self.choices.pick(&[Type::Val, Type::I64]));
+                format!("move {}", self.temporary(ty, format!("load.{chunk} [{block} + 8]")))
+            }
             (5, Kind::Value) => {
                 let mark = self.choices.pick(&["", ".immutable"]);
                 format!("load.val{mark} [{} + 16]", self.root(Kind::Block, depth - 1))
             }
             (6, Kind::Value) => {
                 let number = self.expression(I64, depth - 1);
-                let ty = self.choices.pick(&[Type::I64, Type::Val]);
-                return self.temporary(ty, format!("or {number}, 1"));
+                let (ty, tag) = (self.choices.pick(&[Type::I64, Type::Val]), self.choices.pick(&["or", "add"]));
+                let even =
+                    self.temporary(Type::I64, format!("{} {number}, 1", if tag == "or" { "add" } else { "lsl" }));
+                return self.temporary(ty, format!("{tag} {even}, 1"));
             }
             (7, Kind::Value) if self.choices.one_in(3) => "dls_get".into(),
             (7, Kind::Value) => return (2 * self.choices.below(50) + 1).to_string(),
@@ -76,7 +92,8 @@ impl Generator<'_> {
             let sizes: &[usize] =
                 if kind == Kind::Block && index + 1 == count { &[32, 32, 48] } else { &[16, 24, 32, 40] };
             let (size, op) = (self.choices.pick(sizes), if index == 0 { "alloc" } else { "alloc.joined" });
-            let block = self.temporary(Type::Val, format!("{op} {size}"));
+            let location = self.location();
+            let block = self.temporary(Type::Val, format!("{op} {size}{location}"));
             emit!(self, "store.i64.init [{block} - 8], {size}");
             emit!(self, "store.i64.init [{block}], {raw}");
             for offset in (8..size - 8).step_by(8) {
@@ -107,7 +124,7 @@ impl Generator<'_> {
             0 => {
                 let (link, mark) = (self.root(Kind::Block, 1), self.choices.pick(&["", ".assign"]));
                 let place = self.field(&block, 8);
-                emit!(self, "store.val{mark} {place}, {link}");
+                emit!(self, "store.{}{mark} {place}, {link}", self.choices.pick(&["val", "val", "i64"]));
             }
             1 => {
                 let (raw, place) = (self.expression(I64, 1), self.field(&block, 0));

@@ -131,7 +131,7 @@ impl Generator<'_> {
             } else {
                 let is_atomic = Kind::Number(ty) == I64 && chunk == Chunk::I64 && is_aligned && self.choices.one_in(6);
                 let mark = if is_atomic { ".atomic" } else { "" };
-                loaded.push((ty, self.temporary(ty, format!("load.{chunk}{mark} {place}"))));
+                loaded.push((ty, self.remembered(ty, format!("load.{chunk}{mark} {place}"))));
             }
         }
         loaded.into_iter().for_each(|(ty, value)| self.keep(Kind::Number(ty), &value));

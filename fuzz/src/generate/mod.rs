@@ -16,6 +16,7 @@ mod constants;
 mod control;
 mod expressions;
 mod heap;
+mod idioms;
 mod memory;
 
 use mach::Type;
@@ -70,6 +71,8 @@ struct Generator<'a> {
     variables: Vec<Variable>,
     /// The operands of the current statement, for patterns that need one twice.
     recent: Vec<Variable>,
+    /// Temporaries that are assigned on every path to here, with their computations, to use or to compute again.
+    computed: Vec<(String, Type, String)>,
     /// The `exit`s and `jump`s that can be written here.
     gotos: Vec<String>,
     tries: usize,
@@ -89,6 +92,7 @@ pub fn generate(bytes: &[u8], managed: bool) -> String {
         mix: Vec::new(),
         variables: Vec::new(),
         recent: Vec::new(),
+        computed: Vec::new(),
         gotos: Vec::new(),
         tries: 0,
         budget: 0,
@@ -102,6 +106,8 @@ impl Generator<'_> {
         if managed {
             self.runtime();
         }
+        emit!(self, "location !1 = \"one.src\" 3:5 in \"inner\"");
+        emit!(self, "location !2 = \"two.src\" 70000:1 inlined !1");
         self.data();
         self.plan_functions(managed);
         (0..self.plans.len()).for_each(|index| self.function(index));
@@ -109,7 +115,7 @@ impl Generator<'_> {
 
     fn function(&mut self, index: usize) {
         let Plan { name, managed, params, .. } = self.plans[index].clone();
-        (self.current, self.variables, self.recent) = (index, Vec::new(), Vec::new());
+        (self.current, self.variables, self.recent, self.computed) = (index, Vec::new(), Vec::new(), Vec::new());
         self.mix = NUMBERS.map(|ty| (self.choices.pick(&[0, 1, 1, 4]), Kind::Number(ty))).into();
         self.mix.push((1, I64));
         if managed {
@@ -161,6 +167,10 @@ impl Generator<'_> {
         format!("{prefix}{}", self.names)
     }
 
+    fn location(&mut self) -> &'static str {
+        self.choices.pick(&["", "", "", " !1", " !2"])
+    }
+
     fn is_managed(&self) -> bool {
         self.plans[self.current].managed
     }
@@ -173,6 +183,13 @@ impl Generator<'_> {
     fn temporary(&mut self, ty: Type, computation: impl AsRef<str>) -> String {
         let name = self.name("%t");
         emit!(self, "{name}: {ty} = {}", computation.as_ref());
+        name
+    }
+
+    /// A temporary whose computation is valid anywhere in the rest of the scope.
+    fn remembered(&mut self, ty: Type, computation: String) -> String {
+        let name = self.temporary(ty, &computation);
+        self.computed.push((name.clone(), ty, computation));
         name
     }
 
