@@ -183,3 +183,81 @@ impl Checker<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mach::Verifier;
+
+    use super::*;
+    use crate::allocate::Allocator;
+    use crate::pipeline::Input;
+    use crate::select::Selection;
+    use crate::{Machine, Options, ssa};
+
+    /// Values live across a poll, a join and calls, and into a handler. Each of its moves and roots is needed.
+    const PROGRAM: &str = "
+        runtime { heap_limit 0; collect @collect }
+        extern managed func @other(val, i64) -> val
+        managed func @f(%a: val, %b: val, %n: i64) -> val, val {
+            poll
+            if odd %n { %a = move %b }
+            try { %c = call @other(%b, %n) } with %e { return %e, %b }
+            %c = call @other(%c, %n)
+            return %c, %a
+        }";
+
+    /// The verdict on an allocation that `damage` has changed, if it found something to change.
+    fn verdict(damage: impl FnOnce(&mut Code, &mut Allocation) -> Option<()>) -> Option<Checked> {
+        let module = mach::parse(PROGRAM).unwrap();
+        let (function, mut verifier) = (&module.functions()[0], Verifier::default());
+        verifier.verify(&module, function).unwrap();
+        let (options, target) = (Options::default(), Machine::Arm64.description());
+        let input = Input { module: &module, function, options, target, managed: true };
+        let (mut builder, mut selection) = (ssa::Builder::default(), Selection::<crate::arm64::Arm64>::default());
+        selection.select(input, builder.build(input, &verifier.flow, &verifier.dominators)).unwrap();
+        let (wanted, mut allocator) = (selection.code.operands.clone(), Allocator::default());
+        allocator.allocate(&mut selection.code);
+        damage(&mut selection.code, &mut allocator.out)?;
+        Some(check(&selection.code, &wanted, &allocator.out))
+    }
+
+    fn refuses_each(damage: impl Fn(usize, &mut Code, &mut Allocation) -> Option<()>) {
+        assert_eq!(verdict(|_, _| Some(())), Some(Ok(())));
+        let verdicts: Vec<_> = (0..).map_while(|index| verdict(|code, out| damage(index, code, out))).collect();
+        assert!(verdicts.len() > 2 && verdicts.iter().all(Result::is_err), "{verdicts:#?}");
+    }
+
+    #[test]
+    fn a_move_that_goes_nowhere_is_refused() {
+        refuses_each(|index, code, out| out.moves.get_mut(index).map(|it| it.to = Location::Reg(code.scratch)));
+    }
+
+    #[test]
+    fn an_operand_in_another_register_is_refused() {
+        refuses_each(|index, code, _| {
+            let unused = (code.allocatable & crate::registers::Class::Int.registers()).highest()?;
+            let mut operands = code.operands.iter_mut().filter(|it| it.constraint != Constraint::Edge);
+            operands.nth(index).map(|it| it.reg = unused)
+        });
+    }
+
+    #[test]
+    fn a_root_that_is_false_or_listed_twice_is_refused() {
+        refuses_each(|index, code, out| out.roots.get_mut(index).map(|it| *it = Location::Reg(code.scratch)));
+        let twice = verdict(|code, out| {
+            let at = (0..code.instrs.len()).find(|&at| out.roots(at).len() > 1)?;
+            let first = out.starts[at].1 as usize;
+            out.roots[first + 1] = out.roots[first];
+            Some(())
+        });
+        assert!(twice.unwrap().unwrap_err().contains("listed twice"));
+    }
+
+    #[test]
+    fn a_root_that_is_not_listed_is_refused() {
+        refuses_each(|index, _, out| {
+            out.starts.iter_mut().for_each(|start| start.1 -= u32::from(start.1 as usize > index));
+            (index < out.roots.len()).then(|| _ = out.roots.remove(index))
+        });
+    }
+}
