@@ -1,63 +1,73 @@
-//! A seeded run of each fuzz target. `MACHLIFT_FUZZ_SEEDS=FIRST..END` runs other seeds than the usual ones.
+//! A seeded run of each fuzz target, the programs in `tests/fuzz`, and tests of the fuzzer itself.
+//! `MACHLIFT_FUZZ_SEEDS=FIRST..END` runs other seeds than the usual ones.
 
 #[path = "../fuzz/src/lib.rs"]
 #[allow(dead_code, reason = "a part is for libFuzzer alone")]
 mod fuzz;
+mod support;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
-use std::process::ExitCode;
+use std::{env, fs};
 
-use fuzz::checks::{self, Verdict};
+use fuzz::checks::{Verdict, agrees_with_interpreter, allocates_soundly, survives_text};
 use fuzz::choices::Choices;
 use fuzz::generate::generate;
 use fuzz::mutate::mutate;
 use fuzz::reduce::reduce;
-use fuzz::runner::Runner;
-use fuzz::target::TARGETS;
-use libtest_mimic::{Arguments, Failed, Trial};
+use fuzz::runner::{Mode, Runner, tools};
+use fuzz::target::{TARGETS, Target};
+use mach::Op;
+use support::{Outcome, ensure, files, same, trial};
 
-fn main() -> ExitCode {
-    let mut trials = vec![Trial::test("allocator", allocator), Trial::test("text", text)];
+fn main() {
+    let mut trials = vec![
+        trial("allocator", vec![], |_| allocator()),
+        trial("text", vec![], |_| text()),
+        trial("generator_has_every_op", vec![], |_| generator_has_every_op()),
+        trial("reducer_keeps_only_the_cause", vec![], |_| reducer_keeps_only_the_cause()),
+    ];
     for target in TARGETS {
-        let missing = Runner::missing_tool(target).filter(|_| !std::env::var("CI").is_ok_and(|ci| ci == "true"));
-        for (name, managed) in [("differential", false), ("managed", true)] {
-            let name = format!("{name}::{}", target.architecture);
-            missing.iter().for_each(|tool| eprintln!("skipping {name}: it needs {tool}"));
-            let trial = Trial::test(name.clone(), move || {
-                let mut runner = Runner::build(target)?;
-                let check = |text: &str| checks::agrees_with_interpreter(text, &mut runner);
-                campaign(&name, 1500, 80, |seed| generate(seed, managed), check)
-            });
-            trials.push(trial.with_ignored_flag(missing.is_some()));
+        let tests: [(&str, fn(&'static Target) -> Outcome); _] = [
+            ("differential", |target| differential(target, "differential", false)),
+            ("managed", |target| differential(target, "managed", true)),
+            ("kept_programs", kept_programs),
+            ("runner_moves_blocks", runner_moves_blocks),
+        ];
+        let (compiler, emulator) = tools(target);
+        let tools: Vec<String> = [compiler].into_iter().chain(emulator).collect();
+        for (name, test) in tests {
+            trials.push(trial(format!("{}::{name}", target.architecture), tools.clone(), move |_| test(target)));
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    support::run_all(trials)
 }
 
-fn allocator() -> Result<(), Failed> {
-    // The seeds differ from those of the programs that are run.
+fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
+    let (mut runner, name) = (Runner::build(target)?, format!("{name}-{}", target.architecture));
+    campaign(&name, 2000, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
+}
+
+fn allocator() -> Outcome {
+    // The extra byte makes these other programs than those that are run.
     let program = |seed: &[u8]| generate(&[seed, &[0]].concat(), !seed[0].is_multiple_of(3));
-    campaign("allocator", 1500, 100, program, checks::allocates_soundly)
+    campaign("allocator", 2000, 100, program, allocates_soundly)
 }
 
-fn text() -> Result<(), Failed> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mach");
-    let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|it| it == "mach"));
-    paths.sort();
-    let samples = paths.iter().map(std::fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
+fn text() -> Outcome {
+    let paths = ["tests/mach", "tests/interpret"].into_iter().flat_map(|folder| files(folder, "mach"));
+    let samples = paths.map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
     let damaged = |seed: &[u8]| {
         let mut choices = Choices::new(seed);
         let text = if choices.one_in(2) { choices.pick(&samples) } else { generate(seed, choices.one_in(2)) };
         if choices.one_in(20) { text } else { mutate(&text, &mut choices) }
     };
-    campaign("text", 4000, 5, damaged, checks::survives_text)
+    campaign("text", 5000, 5, damaged, survives_text)
 }
 
-fn seeds(count: u64) -> Result<Range<u64>, Failed> {
-    let Ok(range) = std::env::var("MACHLIFT_FUZZ_SEEDS") else { return Ok(0..count) };
+fn seeds(count: u64) -> Outcome<Range<u64>> {
+    let Ok(range) = env::var("MACHLIFT_FUZZ_SEEDS") else { return Ok(0..count) };
     let (first, end) = range.split_once("..").ok_or("MACHLIFT_FUZZ_SEEDS is FIRST..END")?;
     Ok(first.parse()?..end.parse()?)
 }
@@ -66,10 +76,10 @@ fn seeds(count: u64) -> Result<Range<u64>, Failed> {
 fn campaign(
     name: &str,
     count: u64,
-    percent: u64,
+    percent: usize,
     program: impl Fn(&[u8]) -> String,
     mut check: impl FnMut(&str) -> Verdict,
-) -> Result<(), Failed> {
+) -> Outcome {
     let (mut passed, mut discarded) = (0, BTreeMap::<String, Vec<u64>>::new());
     for seed in seeds(count)? {
         let text = program(&seed.to_le_bytes());
@@ -77,18 +87,74 @@ fn campaign(
             Verdict::Passed => passed += 1,
             Verdict::Discarded(reason) => discarded.entry(reason).or_default().push(seed),
             failure => {
-                let path =
-                    Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{seed}.mach", name.replace("::", "-")));
-                std::fs::write(&path, reduce(&text, &mut check).unwrap_or(text))?;
+                let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.mach"));
+                fs::write(&path, reduce(&text, &mut check).unwrap_or(text))?;
                 return Err(format!("seed {seed}: {failure}\nreduced to {}", path.display()).into());
             }
         }
     }
-    let total = seeds(count)?.count() as u64;
-    if 100 * passed < percent * total {
+    let total = seeds(count)?.count();
+    ensure(100 * passed >= percent * total, || {
         let reasons: String = discarded.iter().map(|(reason, seeds)| format!("\n{reason}: seeds {seeds:?}")).collect();
-        return Err(format!("only {passed} of {total} programs were checked{reasons}").into());
+        format!("only {passed} of {total} programs were checked in full{reasons}")
+    })
+}
+
+fn kept_programs(target: &'static Target) -> Outcome {
+    let (mut runner, paths) = (Runner::build(target)?, files("tests/fuzz", "mach"));
+    ensure(!paths.is_empty(), || "there are none".into())?;
+    for path in paths {
+        let text = fs::read_to_string(&path)?;
+        let mut verdicts = vec![survives_text(&text)];
+        verdicts.extend(text.contains("func @run()").then(|| agrees_with_interpreter(&text, &mut runner)));
+        for verdict in verdicts {
+            ensure(matches!(verdict, Verdict::Passed), || format!("{}: {verdict}", path.display()))?;
+        }
     }
-    eprintln!("{name}: {passed} of {total} programs were checked in full");
     Ok(())
+}
+
+fn generator_has_every_op() -> Outcome {
+    // The target chooses its result, so there is nothing to compare.
+    let mut seen = vec![Op::ReturnAddr];
+    for seed in 0..300u64 {
+        for function in mach::parse(&generate(&seed.to_le_bytes(), true))?.functions() {
+            for instruction in &function.body {
+                seen.extend((!seen.contains(&instruction.op)).then_some(instruction.op));
+            }
+        }
+    }
+    same(Op::ALL.iter().filter(|op| !seen.contains(op)).collect(), Vec::new())
+}
+
+fn reducer_keeps_only_the_cause() -> Outcome {
+    let check = |text: &str| match mach::parse(text).and_then(|module| mach::verify(&module)) {
+        Ok(()) if text.contains("popcount") => Verdict::Failed { kind: "it counts".into(), detail: String::new() },
+        _ => Verdict::Passed,
+    };
+    let mut programs = (0u64..).map(|seed| generate(&seed.to_le_bytes(), false));
+    let large = programs.find(|text| text.contains("popcount") && text.lines().count() > 400).expect("they never end");
+    let small = reduce(&large, check).ok_or("it does not fail")?;
+    let is_reduced = small.starts_with("// it counts\n") && small.lines().count() < 10;
+    ensure(is_reduced && matches!(check(&small), Verdict::Failed { .. }), || small)
+}
+
+/// A pointer that is hidden from the collector goes stale at a poll: the interpreter says so, and the runner shows it.
+fn runner_moves_blocks(target: &'static Target) -> Outcome {
+    let text = "runtime { heap_limit 0; header 8; collect @collect; safepoints ocaml @safepoints }
+        export managed func @run() -> i64 {
+            %block = alloc 16; store.i64.init [%block - 8], 16; store.i64.init [%block], 7
+            %hidden: i64 = opaque %block
+            poll
+            %old = load.u8 [%hidden]; %new = load.u8 [%block]; %both = mul %old, %new
+            return %both
+        }";
+    let (mut runner, object) = (
+        Runner::build(target)?,
+        machlift::compile(&mach::parse(text)?, &machlift::Options::for_target(target.triple)?)?,
+    );
+    same(runner.run(&object, Mode::SeldomCollecting, 0)?, format!("result {} memory", 7 * 7))?;
+    same(runner.run(&object, Mode::AlwaysCollecting, 0)?, format!("result {} memory", 0xde * 7))?;
+    let verdict = agrees_with_interpreter(text, &mut runner).to_string();
+    ensure(verdict.contains("across a safepoint"), || verdict)
 }

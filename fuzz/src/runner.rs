@@ -55,27 +55,15 @@ impl Process {
 }
 
 /// The C compiler for a target, and the emulator if it needs one.
-fn tools(target: &Target) -> (String, Option<String>) {
+pub fn tools(target: &Target) -> (String, Option<String>) {
     match target.architecture {
-        own if own == std::env::consts::ARCH => ("cc".into(), None),
+        own if own == std::env::consts::ARCH && cfg!(target_os = "linux") => ("cc".into(), None),
         other => (format!("{other}-linux-gnu-gcc"), Some(format!("qemu-{other}"))),
     }
 }
 
 impl Runner {
-    /// The first tool that this machine lacks.
-    pub fn missing_tool(target: &Target) -> Option<String> {
-        if !cfg!(target_os = "linux") {
-            return Some("Linux".into());
-        }
-        let (compiler, emulator) = tools(target);
-        [compiler].into_iter().chain(emulator).find(|tool| Command::new(tool).arg("--version").output().is_err())
-    }
-
     pub fn build(target: &'static Target) -> io::Result<Self> {
-        if let Some(tool) = Self::missing_tool(target) {
-            return Err(io::Error::other(format!("running code for {} needs {tool}", target.triple)));
-        }
         let folder = tempfile::tempdir()?;
         for (name, text) in SOURCES.into_iter().chain([("machine.h", target.header)]) {
             std::fs::write(folder.path().join(name), text)?;
@@ -84,7 +72,8 @@ impl Runner {
             .current_dir(&folder)
             .args(["-O2", "-Wall", "-Wextra", "-Werror", "-static", "main.c", "runtime.c", "-o", "runner"])
             .arg(format!("-DHEAP={HEAP}"))
-            .output()?;
+            .output()
+            .map_err(|error| io::Error::other(format!("cannot run {}: {error}", tools(target).0)))?;
         if !built.status.success() {
             return Err(io::Error::other(String::from_utf8_lossy(&built.stderr)));
         }
@@ -108,7 +97,10 @@ impl Runner {
     /// Runs `@run` of an object. Gives what [`describe`] would of its result and of so many bytes of `@memory`, or
     /// else what went wrong.
     pub fn run(&mut self, object: &[u8], mode: Mode, memory_bytes: usize) -> Result<String, String> {
-        let mut process = self.process.take().unwrap_or_else(|| self.start().expect("the runner starts"));
+        let mut process = self
+            .process
+            .take()
+            .unwrap_or_else(|| self.start().expect("the runner starts, under qemu if it is foreign"));
         let image = link(self.target, object, &process.symbols)?;
         let addresses =
             ["run", "safepoints", "anchor", "memory"].map(|name| image.symbols.get(name).map_or(0, |&it| it));

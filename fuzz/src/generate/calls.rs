@@ -147,7 +147,9 @@ impl Generator<'_> {
             Some(index) if self.current > 0 && self.tries == 0 && !self.choices.one_in(3) => self.tail_call(index),
             _ => {
                 let (results, hash) = (self.operands(&own.results).join(", "), self.publish_hash());
-                emit!(self, "return {}", if self.current == 0 { hash } else { results });
+                if !(own.results.is_empty() && self.indent == 1 && self.choices.one_in(2)) {
+                    emit!(self, "return {}", if self.current == 0 { hash } else { results });
+                }
             }
         }
     }

@@ -45,8 +45,11 @@ impl Generator<'_> {
         if self.choices.one_in(10) {
             emit!(self, "cold");
         }
-        for _ in 0..self.choices.below(5).min(self.budget) {
-            self.statement();
+        let most = if self.budget > 100 && self.choices.one_in(20) { self.budget } else { 5 };
+        for _ in 0..self.choices.below(most) {
+            if self.budget > 0 {
+                self.statement();
+            }
         }
     }
 
@@ -93,7 +96,11 @@ impl Generator<'_> {
     fn conditional_escape(&mut self) {
         if self.choices.one_in(12) {
             emit!(self, "if eq %hash, 0x1234567 {{");
-            emit!(self, "trap");
+            let forever = self.name("forever");
+            match self.choices.one_in(2) {
+                true => emit!(self, "trap"),
+                false => emit!(self, "label {forever}; jump {forever}"),
+            }
         } else {
             self.open_if();
             self.scope(Self::escape);

@@ -81,6 +81,9 @@ impl Generator<'_> {
 
     /// A test with its operands, as it follows `if`.
     pub(super) fn test(&mut self, depth: usize) -> String {
+        if self.choices.one_in(16) {
+            return format!("true {}", self.choices.below(2));
+        }
         if depth > 0 && self.choices.one_in(8) {
             let (test, ty) = (self.choices.pick(&["true", "false", "odd"]), self.choices.pick(&[Type::I32, Type::I64]));
             return format!("{test} {}", self.idiom(ty));

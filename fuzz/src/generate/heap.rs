@@ -120,7 +120,7 @@ impl Generator<'_> {
 
     pub(super) fn heap_access(&mut self) {
         let block = self.root(Kind::Block, 0);
-        match self.choices.below(5) {
+        match self.choices.below(6) {
             0 => {
                 let (link, mark) = (self.root(Kind::Block, 1), self.choices.pick(&["", ".assign"]));
                 let place = self.field(&block, 8);
@@ -130,20 +130,50 @@ impl Generator<'_> {
                 let (raw, place) = (self.expression(I64, 1), self.field(&block, 0));
                 emit!(self, "store.i64 {place}, {raw}");
             }
-            2 => {
-                let other = self.root(Kind::Block, 1);
-                let same = self.temporary(Type::I64, format!("eq {block}, {other}"));
-                self.maybe_collect();
-                self.observe(I64, &same);
-            }
+            2 | 3 => self.comparison_with(&block),
             _ => self.bytes_of(&block),
+        }
+    }
+
+    /// The address of a block, in any of the types that can hold it until the next safepoint.
+    fn disguised(&mut self, block: &str) -> String {
+        let mut address = block.to_string();
+        for _ in 0..self.choices.below(3) {
+            let (ty, op) = (self.choices.pick(&[Type::Addr, Type::I64]), self.choices.pick(&["move", "add", "or"]));
+            address = self.temporary(ty, format!("{op} {address}{}", if op == "move" { "" } else { ", 0" }));
+        }
+        address
+    }
+
+    /// Compares addresses before a safepoint, and acts on the outcome after it.
+    fn comparison_with(&mut self, block: &str) {
+        let other = if self.choices.one_in(3) { block.into() } else { self.root(Kind::Block, 1) };
+        let (one, other, op) =
+            (self.disguised(block), self.disguised(&other), self.choices.pick(&["eq", "ne", "sub", "xor"]));
+        let outcome = self.temporary(Type::I64, format!("{op} {one}, {other}"));
+        self.maybe_collect();
+        let test = self.choices.pick(&["true", "false"]);
+        if self.choices.one_in(2) {
+            emit!(self, "if {test} {outcome} {{");
+            emit!(self, "%hash = add %hash, 3");
+            emit!(self, "}}");
+        } else {
+            let chosen = self.temporary(Type::I64, format!("select {outcome}, 3, 5"));
+            self.observe(I64, &chosen);
         }
     }
 
     /// Reaches one byte several times, deriving its address anew after each safepoint.
     fn bytes_of(&mut self, block: &str) {
         let (index, ty) = (self.masked(Type::I64, 3), self.choices.pick(&[Type::Addr, Type::I64]));
+        let index = if self.choices.one_in(2) {
+            let (inside, start) = (self.temporary(ty, format!("add {block}, {index}")), self.disguised(block));
+            self.temporary(Type::I64, format!("sub {inside}, {start}"))
+        } else {
+            index
+        };
         for _ in 0..1 + self.choices.below(3) {
+            let block = self.disguised(block);
             let (byte, offset) = (self.temporary(ty, format!("add {block}, {index}")), self.choices.pick(&[0, 0, 4]));
             if self.choices.one_in(2) {
                 emit!(self, "store.u8 [{byte} + {offset}], %hash");

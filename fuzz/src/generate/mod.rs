@@ -133,12 +133,13 @@ impl Generator<'_> {
             (self.result_types(index), self.choices.weighted(&[(8, ""), (1, " small"), (1, " nocse")]));
         emit!(self, "{export}{convention}func {name}({}){results}{option} {{", declared.join(", "));
         emit!(self, "%hash: i64 = const {index}");
-        for _ in 0..self.choices.weighted(&[(4, 0), (4, 3), (2, 12), (1, 30), (1, 60)]) {
+        for _ in 0..self.choices.weighted(&[(100, 0), (100, 3), (50, 12), (25, 30), (25, 60), (1, 700)]) {
             let kind = self.kind();
             let value = if let Kind::Number(ty) = kind { self.input(ty) } else { self.expression(kind, 1) };
             self.define(kind, &value);
         }
-        self.budget = self.choices.pick(&[2, 6, 12, 25, 40]);
+        // The rare large sizes are for frames that need probes, and branches that do not reach.
+        self.budget = self.choices.weighted(&[(60, 2), (60, 6), (60, 12), (60, 25), (60, 40), (1, 1200)]);
         match (index, managed) {
             (0, true) => self.outermost_try(),
             _ => self.body(),
@@ -148,6 +149,11 @@ impl Generator<'_> {
     }
 
     fn body(&mut self) {
+        // The code before the first call may run without a frame.
+        let after_call = self.choices.below(self.budget + 1);
+        while self.budget > after_call {
+            self.statement();
+        }
         if self.current + 1 < self.plans.len() {
             self.call(self.current + 1);
         }
