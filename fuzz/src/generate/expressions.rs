@@ -177,7 +177,8 @@ impl Generator<'_> {
         let (ty, mask) = (self.choices.pick(&[Type::I32, Type::I64]), self.choices.pick(&[7, 4095, 0xffff]));
         let index = if self.choices.one_in(3) { format!("{mask}: {ty}") } else { self.masked(ty, mask) };
         // Only managed code goes on after a check fails.
-        let least = if self.is_managed() && self.tries > 0 { mask / 2 + 1 } else { mask + 1 };
+        let may_fail = self.is_managed() && (self.tries > 0 || self.current > 0 && self.choices.one_in(3));
+        let least = if may_fail { mask / 2 + 1 } else { mask + 1 };
         let bound = match self.choices.below(3) {
             0 => format!("{least}: {ty}"),
             shape => {

@@ -4,6 +4,8 @@ use mach::Type;
 
 use super::{Generator, I64, Kind};
 
+const CHECKED_STACK: &str = "stack_base 8\nstack_header 64\nstack_slack 256\ngrow_stack @grow_stack\nc_stack 16";
+
 impl Generator<'_> {
     /// Describes the runner's runtime, with or without each optional part.
     pub(super) fn runtime(&mut self) {
@@ -12,7 +14,8 @@ impl Generator<'_> {
                       c_call @c_call\nc_call_stack_arguments @c_call_stack_arguments\nsafepoints ocaml @safepoints";
         always.lines().for_each(|line| self.line(line));
         for optional in [
-            "stack_base 8\nstack_header 64\nstack_slack 256\ngrow_stack @grow_stack\nc_stack 16",
+            // C code cannot run on a stack that is checked.
+            self.choices.pick(&["c_stack 16", CHECKED_STACK, CHECKED_STACK]),
             "extra_arguments 64\nextra_argument_count 4",
             "alloc16 @alloc16\nalloc24 @alloc24\nalloc32 @alloc32",
             "raise @raise\nreraise @raise",
@@ -53,8 +56,8 @@ impl Generator<'_> {
                 format!("move {}", self.temporary(ty, format!("load.{chunk} [{block} + 8]")))
             }
             (5, Kind::Value) => {
-                let mark = self.choices.pick(&["", ".immutable"]);
-                format!("load.val{mark} [{} + 16]", self.root(Kind::Block, depth - 1))
+                let block = self.root(Kind::Block, depth - 1);
+                return self.fixed_field(&block);
             }
             (6, Kind::Value) => {
                 let number = self.expression(I64, depth - 1);
@@ -71,6 +74,14 @@ impl Generator<'_> {
             }
         };
         self.temporary(Type::Val, computation)
+    }
+
+    /// The field that never changes, though the collector rewrites it.
+    fn fixed_field(&mut self, block: &str) -> String {
+        let (mark, ty) =
+            (self.choices.pick(&["", ".immutable"]), self.choices.pick(&[Type::Val, Type::Addr, Type::I64]));
+        let loaded = self.temporary(ty, format!("load.val{mark} [{block} + 16]"));
+        self.temporary(Type::Val, format!("move {loaded}"))
     }
 
     /// The place of a field, often by way of a derived pointer that a safepoint would spoil.
@@ -95,7 +106,11 @@ impl Generator<'_> {
             let location = self.location();
             let block = self.temporary(Type::Val, format!("{op} {size}{location}"));
             emit!(self, "store.i64.init [{block} - 8], {size}");
-            emit!(self, "store.i64.init [{block}], {raw}");
+            if self.choices.one_in(8) {
+                emit!(self, "store.i64 [{block}], %hash; store.i64.init [{block}], {raw}");
+            } else {
+                emit!(self, "store.i64.init [{block}], {raw}");
+            }
             for offset in (8..size - 8).step_by(8) {
                 emit!(self, "store.val.init [{block} + {offset}], {}", if offset == 8 { &link } else { &value });
             }
@@ -120,7 +135,7 @@ impl Generator<'_> {
 
     pub(super) fn heap_access(&mut self) {
         let block = self.root(Kind::Block, 0);
-        match self.choices.below(6) {
+        match self.choices.below(7) {
             0 => {
                 let (link, mark) = (self.root(Kind::Block, 1), self.choices.pick(&["", ".assign"]));
                 let place = self.field(&block, 8);
@@ -129,6 +144,13 @@ impl Generator<'_> {
             1 => {
                 let (raw, place) = (self.expression(I64, 1), self.field(&block, 0));
                 emit!(self, "store.i64 {place}, {raw}");
+            }
+            4 => {
+                for _ in 0..2 {
+                    let value = self.fixed_field(&block);
+                    self.observe(Kind::Value, &value);
+                    self.maybe_collect();
+                }
             }
             2 | 3 => self.comparison_with(&block),
             _ => self.bytes_of(&block),
