@@ -21,6 +21,8 @@ use fuzz::target::{TARGETS, Target};
 use mach::Op;
 use support::{Outcome, ensure, files, same, trial};
 
+type OnTarget = fn(&'static Target) -> Outcome;
+
 fn main() {
     let mut trials = vec![
         trial("allocator", vec![], |_| allocator()),
@@ -29,7 +31,7 @@ fn main() {
         trial("reducer_keeps_only_the_cause", vec![], |_| reducer_keeps_only_the_cause()),
     ];
     for target in TARGETS {
-        let tests: [(&str, fn(&'static Target) -> Outcome); _] = [
+        let tests: [(&str, OnTarget); _] = [
             ("differential", |target| differential(target, "differential", false)),
             ("managed", |target| differential(target, "managed", true)),
             ("kept_programs", kept_programs),

@@ -4,6 +4,8 @@ use mach::Type;
 
 use super::{Generator, Kind, Variable};
 
+type Statement<G> = fn(&mut G);
+
 const MAX_NESTING: usize = 7;
 
 impl Generator<'_> {
@@ -11,7 +13,7 @@ impl Generator<'_> {
         self.budget = self.budget.saturating_sub(1);
         self.recent.clear();
         let (managed, nests) = (usize::from(self.is_managed()), usize::from(self.indent < MAX_NESTING));
-        let statements: [(usize, fn(&mut Self)); _] = [
+        let statements: [(usize, Statement<Self>); _] = [
             (14, Self::assignment),
             (2, Self::rotation),
             (5, Self::accesses),
