@@ -52,8 +52,8 @@ fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
 }
 
 fn allocator() -> Outcome {
-    // The extra byte makes these other programs than those that are run.
-    let program = |seed: &[u8]| generate(&[seed, &[0]].concat(), !seed[0].is_multiple_of(3));
+    // Reversed, the seeds give other programs than those that are run.
+    let program = |seed: &[u8]| generate(&seed.iter().rev().copied().collect::<Vec<_>>(), !seed[0].is_multiple_of(3));
     campaign("allocator", 2000, 100, program, allocates_soundly)
 }
 

@@ -5,13 +5,14 @@
 pub struct Choices<'a> {
     input: &'a [u8],
     more: fastrand::Rng,
+    pub is_bare_seed: bool,
 }
 
 impl<'a> Choices<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let (seed, input) = bytes.split_at(bytes.len().min(8));
         let seed = seed.iter().rfold(0, |seed, &byte| seed << 8 | u64::from(byte));
-        Self { input, more: fastrand::Rng::with_seed(seed) }
+        Self { input, more: fastrand::Rng::with_seed(seed), is_bare_seed: bytes.len() == 8 }
     }
 
     fn byte(&mut self) -> u8 {

@@ -133,13 +133,15 @@ impl Generator<'_> {
             (self.result_types(index), self.choices.weighted(&[(8, ""), (1, " small"), (1, " nocse")]));
         emit!(self, "{export}{convention}func {name}({}){results}{option} {{", declared.join(", "));
         emit!(self, "%hash: i64 = const {index}");
-        for _ in 0..self.choices.weighted(&[(100, 0), (100, 3), (50, 12), (25, 30), (25, 60), (1, 700)]) {
+        // Large sizes are for frames that need probes and branches that do not reach. A guided fuzzer would spend
+        // nearly all its time on them, so only a bare seed gets them.
+        let large = usize::from(self.choices.is_bare_seed);
+        for _ in 0..self.choices.weighted(&[(100, 0), (100, 3), (50, 12), (25, 30), (25, 60), (large, 700)]) {
             let kind = self.kind();
             let value = if let Kind::Number(ty) = kind { self.input(ty) } else { self.expression(kind, 1) };
             self.define(kind, &value);
         }
-        // The rare large sizes are for frames that need probes, and branches that do not reach.
-        self.budget = self.choices.weighted(&[(60, 2), (60, 6), (60, 12), (60, 25), (60, 40), (1, 1200)]);
+        self.budget = self.choices.weighted(&[(60, 2), (60, 6), (60, 12), (60, 25), (60, 40), (large, 1200)]);
         match (index, managed) {
             (0, true) => self.outermost_try(),
             _ => self.body(),
