@@ -54,7 +54,7 @@ fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
 fn allocator() -> Outcome {
     // Reversed, the seeds give other programs than those that are run.
     let program = |seed: &[u8]| generate(&seed.iter().rev().copied().collect::<Vec<_>>(), !seed[0].is_multiple_of(3));
-    campaign("allocator", 2000, 100, program, allocates_soundly)
+    campaign("allocator", 1000, 100, program, allocates_soundly)
 }
 
 fn text() -> Outcome {

@@ -36,7 +36,7 @@ static void announce_symbols(void) {
     };
     for (int which = 0; which < EXIT_COUNT; which++)
         if (names[which]) printf("%s=%lu ", names[which], exit_address(which));
-    printf("image=%lu\n", (word)image);
+    printf("memmove=%lu image=%lu\n", (word)memmove, (word)image);
 }
 
 int main(void) {

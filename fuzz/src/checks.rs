@@ -8,7 +8,7 @@ use mach::{Convention, Module};
 use machlift::Options;
 
 use super::runner::{Mode, Runner, describe};
-use super::target::{TARGETS, Target};
+use super::target::{ONLY_COMPILED, TARGETS, Target};
 
 const MAX_STEPS: u64 = 200_000;
 
@@ -115,9 +115,18 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
     })
 }
 
-/// The symbolic checker accepts each allocation.
+/// The symbolic checker accepts each allocation, and each kind of object can be written, with debug information.
 pub fn allocates_soundly(text: &str) -> Verdict {
-    judge(|| TARGETS.iter().try_for_each(|target| compile_checked(&valid(text, target)?, target)))
+    judge(|| {
+        let module = valid(text, &TARGETS[0])?;
+        TARGETS.iter().try_for_each(|target| compile_checked(&module, target))?;
+        for triple in TARGETS.iter().map(|target| &target.triple).chain(ONLY_COMPILED) {
+            let mut options = Options::for_target(triple).expect("the target has a back end").debug(true);
+            options.codegen.checks_allocation = true;
+            machlift::compile(&module, &options).map_err(|error| failed(format!("{triple}: not compiled"), error))?;
+        }
+        Ok(())
+    })
 }
 
 fn compile_checked(module: &Module, target: &Target) -> Result<(), Verdict> {
@@ -157,7 +166,7 @@ pub fn survives_text(text: &str) -> Verdict {
                 _ = interpreter.run(module.symbol_name(function.symbol), &vec![1; function.param_count]);
             }
             // A format of safepoints has limits of its own.
-            machlift::compile(&module, &options(target, true)).map_err(refused)?;
+            machlift::compile(&module, &options(target, true).debug(true)).map_err(refused)?;
         }
         Ok(())
     })

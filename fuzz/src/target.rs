@@ -22,6 +22,9 @@ pub const TARGETS: &[Target] = &[Target {
     through_table: &[elf::R_AARCH64_ADR_GOT_PAGE.0, elf::R_AARCH64_LD64_GOT_LO12_NC.0],
 }];
 
+/// Targets whose code the runner cannot run.
+pub const ONLY_COMPILED: &[&str] = &["aarch64-apple-darwin"];
+
 /// Every target passes so many integers in registers, and so many floats.
 pub const ARGUMENT_REGISTERS: usize = 8;
 /// Every target can return so many values.

@@ -22,7 +22,8 @@ pub fn run(file: &Path, target: &Target) -> Result<ExitCode, Failure> {
     };
     let mut output = BufWriter::new(io::stdout().lock());
     let interpreter = Interpreter::new(&module, Limits::default(), fuses).map_err(|error| source.blame(&error))?;
-    let outcome = interpreter.with_output(&mut output).run("main", &[]);
+    let mut interpreter = interpreter.with_output(&mut output);
+    let outcome = interpreter.construct().and_then(|()| interpreter.run("main", &[]));
     let flushed = output.flush();
     let status = match outcome {
         Ok(results) => results.first().copied().unwrap_or(0) as u8,

@@ -17,6 +17,10 @@ impl Generator<'_> {
             (14, Self::assignment),
             (2, Self::rotation),
             (5, Self::accesses),
+            (2, Self::atomic),
+            (1, Self::block_copy),
+            (nests, Self::local_memory),
+            (2 - 2 * managed, Self::call_helper),
             (4, Self::some_call),
             (1, Self::bound_check),
             (3, Self::conditional_escape),
@@ -43,7 +47,7 @@ impl Generator<'_> {
         self.recent.clear();
     }
 
-    fn statements(&mut self) {
+    pub(super) fn statements(&mut self) {
         if self.choices.one_in(10) {
             emit!(self, "cold");
         }

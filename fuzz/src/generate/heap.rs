@@ -24,6 +24,7 @@ impl Generator<'_> {
                 optional.lines().for_each(|line| self.line(line));
             }
         }
+        self.stack_moves = self.text.contains("grow_stack");
         let rest = "}\ndata @anchor_header {\ni64 32\nlabel @anchor\ni64 77\naddress @anchor\ni64 5\n}\n\
                     managed func @bound_error() {\nraise.notrace 99\n}";
         rest.lines().for_each(|line| self.line(line));

@@ -1,6 +1,6 @@
 //! Loads and stores of static data, in every shape of address.
 
-use mach::{Chunk, Type};
+use mach::{Chunk, Op, Ordering, Syntax, Type};
 
 use super::{Generator, I64, Kind, NUMBERS, Variable};
 
@@ -13,14 +13,20 @@ const REACH: usize = 96;
 /// Where `@memory` keeps the hash.
 const HASH: usize = WINDOW + REACH;
 
+pub(super) const MEMORY_BYTES: usize = HASH + 8;
+
 /// The offsets around which an address changes its encoding.
 const EDGES: &[i64] = &[0, 0, -256, -512, 232, 256, 488, 4072, 8168, 16360, 32744, 1 << 24, -1 << 31, (1 << 31) - 256];
+
+fn place(base: &str, offset: i64) -> String {
+    format!("[{base} {} {}]", if offset < 0 { '-' } else { '+' }, offset.abs())
+}
 
 impl Generator<'_> {
     pub(super) fn data(&mut self) {
         let export = self.choices.pick(&["", "export ", "export direct "]);
         emit!(self, "{export}data @memory {{");
-        let bytes: String = (0..HASH + 8).map(|_| format!("\\x{:02x}", self.choices.below(256))).collect();
+        let bytes: String = (0..MEMORY_BYTES).map(|_| format!("\\x{:02x}", self.choices.below(256))).collect();
         emit!(self, "string \"{bytes}\"");
         emit!(self, "}}");
         for ty in NUMBERS {
@@ -96,6 +102,47 @@ impl Generator<'_> {
         (self.temporary(Type::I64, format!("add {operands}")), offset)
     }
 
+    pub(super) fn atomic(&mut self) {
+        let ops = Op::ALL.iter().filter(|op| op.syntax() == Syntax::Atomic || op.name().starts_with("fence."));
+        let op = *self.choices.pick_any(ops).expect("there are atomics");
+        if op.syntax() != Syntax::Atomic {
+            return emit!(self, "{op}");
+        }
+        let chunk =
+            self.choices.pick(&[Chunk::U8, Chunk::I8, Chunk::U16, Chunk::I16, Chunk::U32, Chunk::I32, Chunk::I64]);
+        let ty = if chunk == Chunk::I64 { Type::I64 } else { self.choices.pick(&[Type::I32, Type::I64]) };
+        let ordering = match (op, self.choices.pick(Ordering::ALL)) {
+            (Op::AtomicLoad, Ordering::Release | Ordering::AcqRel) => Ordering::Acquire,
+            (Op::AtomicStore, Ordering::Acquire | Ordering::AcqRel) => Ordering::Release,
+            (_, ordering) => ordering,
+        };
+        let (base, offset) = self.address(chunk.bytes() as usize);
+        let mut operands = vec![place(&base, offset)];
+        if op == Op::AtomicCas && self.choices.one_in(2) {
+            operands.push(self.temporary(ty, format!("load.{chunk} {}", operands[0])));
+        }
+        while operands.len() <= op.operands().len() {
+            operands.push(self.expression(Kind::Number(ty), 1));
+        }
+        let instruction = format!("{op}.{chunk}.{ordering} {}", operands.join(", "));
+        if op.result().is_none() {
+            return self.line(&instruction);
+        }
+        let old = self.temporary(ty, instruction);
+        if !self.choices.one_in(4) {
+            self.keep(Kind::Number(ty), &old);
+        }
+    }
+
+    pub(super) fn block_copy(&mut self) {
+        let [to, from] = [0; 2].map(|_| {
+            let ((base, bias), place) = (self.pointer(), self.choices.below(WINDOW) as i64);
+            self.temporary(Type::I64, format!("add {base}, {}", place - bias))
+        });
+        let size = if self.choices.one_in(4) { self.masked(Type::I64, 31) } else { self.choices.below(80).to_string() };
+        emit!(self, "copy {to}, {from}, {size}");
+    }
+
     /// A run of loads and stores of one size, mostly side by side so that they may pair.
     pub(super) fn accesses(&mut self) {
         let chunk = self.choices.pick_any(Chunk::ALL.iter().copied().filter(|&it| it != Chunk::Val));
@@ -120,17 +167,14 @@ impl Generator<'_> {
             } else {
                 index
             };
-            let place = match start + size * step {
-                offset @ ..0 => format!("[{base} - {}]", -offset),
-                offset => format!("[{base} + {offset}]"),
-            };
+            let place = place(&base, start + size * step);
             stores ^= self.choices.one_in(5);
             if stores {
-                let mark = self.choices.pick(&["", "", "", ".assign"]);
+                let mark = self.choices.pick(&["", "", "", "", "", ".assign", ".volatile"]);
                 emit!(self, "store.{chunk}{mark} {place}, {value}");
             } else {
                 let is_atomic = Kind::Number(ty) == I64 && chunk == Chunk::I64 && is_aligned && self.choices.one_in(6);
-                let mark = if is_atomic { ".atomic" } else { "" };
+                let mark = if is_atomic { ".atomic" } else { self.choices.weighted(&[(7, ""), (1, ".volatile")]) };
                 loaded.push((ty, self.remembered(ty, format!("load.{chunk}{mark} {place}"))));
             }
         }

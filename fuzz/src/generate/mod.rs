@@ -15,6 +15,7 @@ mod calls;
 mod constants;
 mod control;
 mod expressions;
+mod frames;
 mod heap;
 mod idioms;
 mod memory;
@@ -63,6 +64,10 @@ struct Generator<'a> {
     indent: usize,
     names: usize,
     plans: Vec<Plan>,
+    helpers: Vec<frames::Helper>,
+    /// The bytes of each struct, without the padding at its end.
+    structs: Vec<u32>,
+    stack_moves: bool,
     /// The index of the current function's plan.
     current: usize,
     /// How often each kind of number comes up in this function.
@@ -88,6 +93,9 @@ pub fn generate(bytes: &[u8], managed: bool) -> String {
         indent: 0,
         names: 0,
         plans: Vec::new(),
+        helpers: Vec::new(),
+        structs: Vec::new(),
+        stack_moves: false,
         current: 0,
         mix: Vec::new(),
         variables: Vec::new(),
@@ -109,6 +117,8 @@ impl Generator<'_> {
         emit!(self, "location !1 = \"one.src\" 3:5 in \"inner\"");
         emit!(self, "location !2 = \"two.src\" 70000:1 inlined !1");
         self.data();
+        emit!(self, "type $int = signed \"int\" 8");
+        self.helpers();
         self.plan_functions(managed);
         (0..self.plans.len()).for_each(|index| self.function(index));
     }
@@ -204,6 +214,9 @@ impl Generator<'_> {
     fn define(&mut self, kind: Kind, value: &str) {
         let name = self.name("%v");
         emit!(self, "{name}: {} = move {value}", kind.ty());
+        if kind == I64 && self.choices.one_in(8) {
+            emit!(self, "{} \"shown\": $int = {name}", self.choices.pick(&["variable", "parameter"]));
+        }
         self.variables.push(Variable { name, kind });
     }
 

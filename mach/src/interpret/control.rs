@@ -3,7 +3,7 @@
 use super::{Cause, Fault, Frame, Interpreter, Step, Value, undefined, unsupported};
 use crate::eval::eval;
 use crate::flow::{Block, Ending, Region};
-use crate::{Arg, Detail, Instruction, Op, RuntimeSymbol, Signature, Type};
+use crate::{Arg, Detail, Form, Instruction, Op, RuntimeSymbol, Signature, Type};
 
 const REGISTER_BYTES: u64 = 8;
 
@@ -17,12 +17,17 @@ impl<'a> Interpreter<'a> {
                 true => self.straight_line(&self.function().body[self.frame.at]).map(|()| None)?,
                 false => self.end_block(info.ending)?,
             };
-            let Some(results) = returned else { continue };
+            let Some(mut results) = returned else { continue };
+            let mut copies = Vec::new();
+            for (form, value) in self.module.signatures()[self.function().signature].result_forms().zip(&mut results) {
+                *value = self.passed(form, *value, &mut copies)?;
+            }
             let Some(caller) = self.callers.pop() else {
                 return Ok(results.into_iter().map(|value| self.observe(value)).collect());
             };
-            self.release_registers(self.frame.base);
+            self.release_frames(self.frame);
             self.frame = caller;
+            copies.iter().for_each(|copy| self.adopt(copy.address));
             self.resume(&results)?;
         }
     }
@@ -58,6 +63,10 @@ impl<'a> Interpreter<'a> {
         let next = match ending {
             Ending::Jump | Ending::Try(_) => successors[0],
             Ending::FallOff => return Ok(Some(Vec::new())),
+            Ending::Unreachable => {
+                self.frame.at -= 1;
+                return undefined("this call is `noreturn`, and has returned");
+            }
             Ending::Leave | Ending::Restart => return self.leave(&function.body[at]),
             Ending::Test => {
                 let (Detail::Test(test) | Detail::Branch(test, ..)) = function.body[at].detail else {
@@ -99,27 +108,27 @@ impl<'a> Interpreter<'a> {
         };
         let (args, stated) = (function.args(call), &self.module.signatures()[id]);
         let symbol = self.memory.callee(self.read(args[0]).bits)?;
-        let mut arguments: Vec<Value> = args[1..].iter().map(|&arg| self.read(arg)).collect();
+        let form = |index, arg| stated.param_form(index).unwrap_or(Form::Value(function.type_of(arg)));
+        let mut arguments: Vec<_> =
+            args[1..].iter().enumerate().map(|(at, &arg)| (form(at, arg), self.read(arg))).collect();
         let Some(body) = self.body_of[symbol] else {
-            let types = args[1..].iter().map(|&arg| function.type_of(arg).plain());
-            let results = self.call_library(symbol, stated, types.zip(arguments))?;
+            let results =
+                self.call_library(symbol, stated, arguments.into_iter().map(|(form, it)| (form.ty().plain(), it)))?;
             self.pass_safepoint(call.op);
             return Ok(Some(results));
         };
         if !agrees(&self.module.signatures()[self.bodies[body].function.signature], stated) {
             return undefined(format!("this call's signature is not that of {}", self.name(symbol)));
         }
-        if call.op == Op::TailCall {
-            self.release_registers(self.frame.base);
-        } else {
+        if call.op != Op::TailCall {
             self.push_frame()?;
             // The callee gets its arguments before any collection.
             let before = Some(self.safepoints);
             self.pass_safepoint(call.op);
-            let current = arguments.iter_mut().filter(|it| it.derived_at == before);
+            let current = arguments.iter_mut().map(|it| &mut it.1).filter(|it| it.derived_at == before);
             current.for_each(|it| it.derived_at = Some(self.safepoints));
         }
-        self.enter(body, &arguments).map(|()| None)
+        self.enter(body, arguments, call.op == Op::TailCall).map(|()| None)
     }
 
     pub(super) fn pass_safepoint(&mut self, op: Op) {
@@ -134,17 +143,31 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    pub(super) fn enter(&mut self, body: usize, arguments: &[Value]) -> Step {
-        let (function, base) = (self.bodies[body].function, self.registers.len());
-        self.frame = Frame { body, block: Block::ENTRY, at: 0, base };
+    /// If it `replaces` the current frame, that goes once the arguments have been copied.
+    pub(super) fn enter(&mut self, body: usize, mut arguments: Vec<(Form, Value)>, replaces: bool) -> Step {
+        let (function, mut copies) = (self.bodies[body].function, Vec::new());
+        for (form, value) in &mut arguments {
+            *value = self.passed(*form, *value, &mut copies)?;
+        }
+        if self.module.signatures()[function.signature].variadic {
+            copies.push(self.further_arguments(&arguments[function.param_count..])?);
+        }
+        if replaces {
+            self.release_frames(self.frame);
+        }
+        let (base, locals) = (self.registers.len(), self.locals.len());
+        self.frame = Frame { body, block: Block::ENTRY, at: 0, base, locals };
+        self.locals.extend(copies);
         self.memory.charge(REGISTER_BYTES * function.reg_types.len() as u64)?;
         self.registers.resize(base + function.reg_types.len(), Value::default());
-        function.params().zip(arguments).try_for_each(|(param, &value)| self.write(param, value))
+        function.params().zip(arguments).try_for_each(|(param, (_, value))| self.write(param, value))
     }
 
-    pub(super) fn release_registers(&mut self, base: usize) {
-        self.memory.refund(REGISTER_BYTES * (self.registers.len() - base) as u64);
-        self.registers.truncate(base);
+    /// Frees what belongs to a frame and to those within it.
+    pub(super) fn release_frames(&mut self, outermost: Frame) {
+        self.memory.refund(REGISTER_BYTES * (self.registers.len() - outermost.base) as u64);
+        self.registers.truncate(outermost.base);
+        self.release_locals(outermost.locals, |_| true);
     }
 
     /// Goes on after a call.
@@ -163,7 +186,7 @@ impl<'a> Interpreter<'a> {
     fn bound_error(&mut self) -> Step {
         let handler = self.module.runtime().symbol(RuntimeSymbol::BoundError).and_then(|symbol| self.body_of[symbol]);
         match handler.filter(|&it| self.bodies[self.frame.body].managed && self.bodies[it].function.param_count == 0) {
-            Some(body) => self.push_frame().and_then(|()| self.enter(body, &[])),
+            Some(body) => self.push_frame().and_then(|()| self.enter(body, Vec::new(), false)),
             None => {
                 let function = self.function();
                 let [length, index] = [0, 1].map(|it| self.read(function.args(&function.body[self.frame.at])[it]).bits);
@@ -183,10 +206,12 @@ impl<'a> Interpreter<'a> {
         else {
             return Err(Fault(Cause::Uncaught(bits), "no `try` catches this exception".into()));
         };
+        if depth < self.callers.len() {
+            self.release_frames(self.callers.get(depth + 1).copied().unwrap_or(self.frame));
+        }
         self.callers.truncate(depth);
         self.frame = frame;
         let function = self.function();
-        self.release_registers(frame.base + function.reg_types.len());
         self.go_to(handler);
         self.safepoints += 1;
         self.write(function.results(&function.body[self.frame.at])[0], self.fresh(bits))?;
@@ -197,8 +222,9 @@ impl<'a> Interpreter<'a> {
 
 /// A call may state other word types than its callee does, and may drop the results.
 pub(super) fn agrees(own: &Signature, stated: &Signature) -> bool {
-    let same = |a: &[Type], b: &[Type]| a.iter().map(|ty| ty.plain()).eq(b.iter().map(|ty| ty.plain()));
+    let plain = |form| if let Form::Value(ty) = form { Form::Value(ty.plain()) } else { form };
+    let drops_results = stated.results.is_empty() && own.has_only_values();
     (own.convention, own.variadic) == (stated.convention, stated.variadic)
-        && same(&own.params, &stated.params)
-        && (stated.results.is_empty() || same(&own.results, &stated.results))
+        && own.param_forms().map(plain).eq(stated.param_forms().take(stated.fixed_count()).map(plain))
+        && (drops_results || own.result_forms().map(plain).eq(stated.result_forms().map(plain)))
 }

@@ -2,11 +2,9 @@
 
 use super::control::agrees;
 use super::memory::Kind;
-use super::{Cause, Fault, Interpreter, Step, Value, printf, undefined, unsupported};
+use super::{BYTES_PER_STEP, Cause, Fault, Interpreter, Step, Value, printf, undefined, unsupported};
 use crate::Type::{I32, I64};
 use crate::{Signature, Symbol, Type};
-
-const BYTES_PER_STEP: u64 = 64;
 
 fn signature_of(name: &str) -> Option<Signature> {
     Some(match name {

@@ -2,7 +2,7 @@
 //! so an address tells which object it was derived from.
 
 use super::{Cause, Fault, Step, undefined, unsupported};
-use crate::{Data, DataItem, Definition, Module, Symbol, SymbolText};
+use crate::{Data, DataItem, Definition, Linkage, Module, Symbol, SymbolText};
 
 /// Keeps addresses far from the integers that programs commonly use.
 const FIRST_OBJECT: i64 = 0x5a3c_0000;
@@ -21,6 +21,9 @@ pub(super) enum Kind {
     Managed,
     Malloc,
     Freed,
+    Local,
+    /// A local whose frame or `alloca` has ended.
+    Gone,
 }
 
 struct Object {
@@ -42,7 +45,9 @@ impl<'a> Memory<'a> {
         let addresses = vec![0; module.symbols().len()];
         let mut memory = Self { module, objects: Vec::new(), addresses, used: 0, limit };
         for symbol in module.symbols() {
-            if !matches!(module.symbol_info(symbol).definition, Definition::Data { .. }) {
+            let info = module.symbol_info(symbol);
+            let is_missing = info.linkage == Linkage::Weak && !module.defines(symbol);
+            if !is_missing && !matches!(info.definition, Definition::Data { .. }) {
                 memory.addresses[symbol] = memory.allocate(Kind::Opaque(symbol), 0)?;
             }
         }
@@ -81,8 +86,12 @@ impl<'a> Memory<'a> {
                     continue;
                 }
                 DataItem::Zeros(_) | DataItem::Align(_) | DataItem::Label(_) => continue,
-                #[allow(unreachable_patterns)]
-                _ => return unsupported(format!("the interpreter does not know the data item {item:?}")),
+                DataItem::Relative(..) => {
+                    let name = SymbolText(self.module, data.symbol);
+                    return unsupported(format!(
+                        "{name} holds a relative address, which the interpreter cannot represent"
+                    ));
+                }
             };
             place.copy_from_slice(&bits.to_le_bytes()[..place.len()]);
         }
@@ -106,7 +115,7 @@ impl<'a> Memory<'a> {
             return Err(Fault(Cause::Limit, format!("an object of {size} bytes is above the limit of 1 GiB")));
         }
         self.charge(size + OVERHEAD)?;
-        let address = (FIRST_OBJECT + self.objects.len() as i64) << 32 | START;
+        let address = self.mark() | START;
         self.objects.push(Object { kind, bytes: vec![0; size as usize], is_written: vec![false; size as usize] });
         Ok(address)
     }
@@ -121,10 +130,21 @@ impl<'a> Memory<'a> {
     }
 
     pub fn free(&mut self, address: i64) -> Step {
-        self.refund(self.allocated_size(address)?);
-        let (index, _) = self.find(address).expect("it has a size");
-        self.objects[index] = Object { kind: Kind::Freed, bytes: Vec::new(), is_written: Vec::new() };
-        Ok(())
+        self.allocated_size(address).map(|_| self.end(address))
+    }
+
+    /// Ends the life of a local, or of a block from `malloc`.
+    pub fn end(&mut self, address: i64) {
+        let (index, _) = self.find(address).expect("it was allocated");
+        let kind = if self.objects[index].kind == Kind::Local { Kind::Gone } else { Kind::Freed };
+        let old =
+            std::mem::replace(&mut self.objects[index], Object { kind, bytes: Vec::new(), is_written: Vec::new() });
+        self.refund(old.bytes.len() as u64);
+    }
+
+    /// Every later object has a higher address than this, and every earlier one a lower.
+    pub fn mark(&self) -> i64 {
+        (FIRST_OBJECT + self.objects.len() as i64) << 32
     }
 
     fn find(&self, address: i64) -> Option<(usize, i64)> {
@@ -156,6 +176,7 @@ impl<'a> Memory<'a> {
     fn describe(&self, kind: Kind) -> String {
         match kind {
             Kind::Data { symbol, .. } | Kind::Opaque(symbol) => SymbolText(self.module, symbol).to_string(),
+            Kind::Local | Kind::Gone => "a block on the stack".into(),
             Kind::Managed => "a heap block".into(),
             Kind::Malloc | Kind::Freed => "a block from `malloc`".into(),
         }
@@ -167,6 +188,7 @@ impl<'a> Memory<'a> {
         };
         let Object { kind, bytes, .. } = &self.objects[index];
         match *kind {
+            Kind::Gone => undefined(format!("this {verb} stack whose frame or `alloca` has ended")),
             Kind::Freed => undefined(format!("this {verb} memory that has been freed")),
             Kind::Opaque(symbol) if self.module.symbol_info(symbol).definition == Definition::Function => {
                 undefined(format!("this {verb} the code of {}", self.describe(*kind)))
@@ -193,6 +215,11 @@ impl<'a> Memory<'a> {
             }
             None => Ok(&object.bytes[range]),
         }
+    }
+
+    /// Up to eight bytes, with zeros above.
+    pub fn integer(&self, address: i64, size: u64) -> Step<i64> {
+        Ok(self.read(address, size)?.iter().rfold(0, |bits, &byte| bits << 8 | i64::from(byte)))
     }
 
     /// The bytes before the first zero, or the first `most` bytes.

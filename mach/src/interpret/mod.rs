@@ -3,6 +3,7 @@
 mod control;
 mod fusion;
 mod library;
+mod locals;
 mod memory;
 mod operations;
 mod printf;
@@ -12,13 +13,14 @@ use std::io::Write;
 use crate::flow::Block;
 use crate::{Arg, Convention, Error, Function, Module, Reg, Symbol, SymbolText, Type, Verifier, verify_declarations};
 use fusion::Fusion;
+use locals::Local;
 use memory::Memory;
 
 /// How much an evaluation may use before it is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Instructions executed. A C function counts one more for each 64 bytes that it reads or writes.
+    /// Instructions executed. One that reads or writes many bytes counts once more for each 64.
     pub steps: u64,
     /// Calls that have not returned.
     pub depth: usize,
@@ -77,6 +79,7 @@ fn unsupported<T>(message: impl Into<String>) -> Step<T> {
     Err(Fault(Cause::Unsupported, message.into()))
 }
 
+const BYTES_PER_STEP: u64 = 64;
 const MAX_CALLERS: usize = 16;
 
 #[derive(Clone, Copy, Default)]
@@ -110,8 +113,9 @@ struct Frame {
     block: Block,
     /// The instruction that is running.
     at: usize,
-    /// Where its registers start.
+    /// Where its registers start, and its locals.
     base: usize,
+    locals: usize,
 }
 
 /// A module with its memory, which lasts from one run to the next.
@@ -126,6 +130,7 @@ pub struct Interpreter<'a> {
     frame: Frame,
     callers: Vec<Frame>,
     registers: Vec<Value>,
+    locals: Vec<Local>,
     steps: u64,
     safepoints: u64,
     target_choice: Option<Error>,
@@ -154,6 +159,7 @@ impl<'a> Interpreter<'a> {
             frame: Frame::default(),
             callers: Vec::new(),
             registers: Vec::new(),
+            locals: Vec::new(),
             steps: 0,
             safepoints: 0,
             target_choice: None,
@@ -177,12 +183,19 @@ impl<'a> Interpreter<'a> {
                 format!("the number of arguments must be {}, and is {}", function.param_count, arguments.len());
             return Err(refuse(Error::in_function(self.module, function, message)));
         }
-        let arguments: Vec<Value> =
-            arguments.iter().zip(&function.reg_types).map(|(&bits, ty)| ty.normalise(bits).into()).collect();
+        let signature = &self.module.signatures()[function.signature];
+        let typed =
+            signature.param_forms().zip(arguments).map(|(form, &bits)| (form, form.ty().normalise(bits).into()));
         self.callers.clear();
-        self.release_registers(0);
+        self.release_frames(Frame::default());
         self.frame = Frame { body, ..Frame::default() };
-        self.enter(body, &arguments).and_then(|()| self.execute()).map_err(|fault| self.locate(fault))
+        self.enter(body, typed.collect(), false).and_then(|()| self.execute()).map_err(|fault| self.locate(fault))
+    }
+
+    /// Runs the module's constructors, as loading it would.
+    pub fn construct(&mut self) -> Result<(), Stop> {
+        let module = self.module;
+        module.constructors().iter().try_for_each(|&symbol| self.run(module.symbol_name(symbol), &[]).map(drop))
     }
 
     /// The first place at which the runs so far used bits that Mach leaves to the target.

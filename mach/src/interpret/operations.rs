@@ -1,7 +1,7 @@
 //! The instructions that go on to the next one.
 
 use super::memory::Kind;
-use super::{Interpreter, Step, Value, undefined, unsupported};
+use super::{BYTES_PER_STEP, Interpreter, Step, Value, undefined, unsupported};
 use crate::eval::eval;
 use crate::{Arg, Chunk, Detail, Instruction, Op, RuntimeNumber, Type};
 
@@ -15,15 +15,33 @@ impl Interpreter<'_> {
         let ty = result.map_or(Type::I64, |&reg| function.reg_types[reg].plain());
         let value = match (op, instruction.detail) {
             _ if op.is_pure() => self.pure(op, ty, args)?,
-            (Op::Load | Op::LoadImmutable | Op::LoadAtomic, Detail::Access(chunk, offset)) => {
+            (Op::Load | Op::LoadImmutable | Op::LoadAtomic | Op::LoadVolatile, Detail::Access(chunk, offset)) => {
                 let address = self.address(args[0], offset)?;
-                if op == Op::LoadAtomic && address % i64::from(chunk.bytes()) != 0 {
-                    return undefined("this atomic access is not aligned");
+                if op == Op::LoadAtomic {
+                    require_aligned(chunk, address)?;
                 }
                 self.load(chunk, ty, address)?
             }
-            (Op::Store | Op::StoreInit | Op::StoreAssign, Detail::Access(chunk, offset)) => {
+            (Op::Store | Op::StoreInit | Op::StoreAssign | Op::StoreVolatile, Detail::Access(chunk, offset)) => {
                 return self.store(chunk, self.address(args[0], offset)?, self.read(args[1]));
+            }
+            (_, Detail::Atomic(chunk, _, offset)) => self.atomic(op, chunk, ty, args, offset)?,
+            (Op::Copy, _) => {
+                let (to, from, size) =
+                    (self.address(args[0], 0)?, self.address(args[1], 0)?, self.read(args[2]).bits as u64);
+                return self.memory.copy(to, from, size).and_then(|()| self.spend(size / BYTES_PER_STEP));
+            }
+            (Op::Slot | Op::Alloca | Op::StackSave | Op::StackRestore, _)
+            | (Op::VaStart | Op::VaCopy | Op::VaArg | Op::VaArgF64 | Op::VaArgStruct, _) => {
+                let operands = std::array::from_fn(|at| args.get(at).map_or(0, |&arg| self.read(arg).bits));
+                self.on_stack(instruction, ty, operands)?.into()
+            }
+            // There is one thread, and no debugger.
+            (
+                Op::FenceAcquire | Op::FenceRelease | Op::FenceAcqRel | Op::FenceSeqCst | Op::Variable | Op::Parameter,
+                _,
+            ) => {
+                return Ok(());
             }
             (Op::Opaque, _) => self.read(args[0]),
             (Op::Alloc | Op::AllocJoined, _) => {
@@ -52,11 +70,37 @@ impl Interpreter<'_> {
     }
 
     fn load(&self, chunk: Chunk, ty: Type, address: i64) -> Step<Value> {
-        let (bytes, mut word) = (self.memory.read(address, chunk.bytes().into())?, [0; 8]);
-        word[..bytes.len()].copy_from_slice(bytes);
-        let (bits, spare) = (i64::from_le_bytes(word), 64 - 8 * chunk.bytes());
-        let is_signed = matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
-        Ok(self.fresh(ty.normalise(if is_signed { bits << spare >> spare } else { bits })))
+        Ok(self.fresh(ty.normalise(extended(chunk, self.memory.integer(address, chunk.bytes().into())?))))
+    }
+
+    fn atomic(&mut self, op: Op, chunk: Chunk, ty: Type, args: &[Arg], offset: i32) -> Step<Value> {
+        let address = self.address(args[0], offset)?;
+        require_aligned(chunk, address)?;
+        let [first, second] = [1, 2].map(|at| args.get(at).map_or(0.into(), |&arg| self.read(arg)));
+        if op == Op::AtomicStore {
+            return self.store(chunk, address, first).map(|()| first);
+        }
+        let old = self.load(chunk, ty, address)?;
+        // At the top of a word, numbers of any size compare as words do.
+        let spare = 64 - 8 * chunk.bytes();
+        let (was, given) = (old.bits << spare, first.bits << spare);
+        let new = match op {
+            Op::AtomicLoad => return Ok(old),
+            Op::AtomicCas if was != given => return Ok(old),
+            Op::AtomicCas => second,
+            Op::AtomicSwap => first,
+            Op::AtomicAdd => old.bits.wrapping_add(first.bits).into(),
+            Op::AtomicSub => old.bits.wrapping_sub(first.bits).into(),
+            Op::AtomicAnd => (old.bits & first.bits).into(),
+            Op::AtomicOr => (old.bits | first.bits).into(),
+            Op::AtomicXor => (old.bits ^ first.bits).into(),
+            Op::AtomicMin => (was.min(given) >> spare).into(),
+            Op::AtomicMax => (was.max(given) >> spare).into(),
+            Op::AtomicUmin => ((was as u64).min(given as u64) as i64 >> spare).into(),
+            Op::AtomicUmax => ((was as u64).max(given as u64) as i64 >> spare).into(),
+            _ => return unsupported(format!("the interpreter does not know `{op}`")),
+        };
+        self.store(chunk, address, new).map(|()| old)
     }
 
     fn store(&mut self, chunk: Chunk, address: i64, value: Value) -> Step {
@@ -124,4 +168,15 @@ impl Interpreter<'_> {
             is_product(args[0]).then_some([x.factors[0], x.factors[1], y.bits ^ sign])
         }
     }
+}
+
+/// What a store and then a load of `chunk` make of `bits`.
+pub(super) fn extended(chunk: Chunk, bits: i64) -> i64 {
+    let spare = 64 - 8 * chunk.bytes();
+    let is_signed = matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
+    if is_signed { bits << spare >> spare } else { ((bits as u64) << spare >> spare) as i64 }
+}
+
+fn require_aligned(chunk: Chunk, address: i64) -> Step {
+    if address % i64::from(chunk.bytes()) == 0 { Ok(()) } else { undefined("this atomic access is not aligned") }
 }

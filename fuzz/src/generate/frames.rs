@@ -1,0 +1,173 @@
+//! Memory in the frame, and the parts of the C convention that use it: structs, narrow integers and `...`.
+
+use mach::{Chunk, Type};
+
+use super::memory::MEMORY_BYTES;
+use super::{Generator, I32, I64, Kind, NUMBERS, Variable};
+
+/// A parameter or result of a helper function.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Number(Type),
+    Narrow(Chunk),
+    /// An index into `Generator::structs`.
+    Struct(usize),
+}
+
+/// A C function that folds all its arguments into the hash.
+#[derive(Clone)]
+pub(super) struct Helper {
+    name: String,
+    params: Vec<Form>,
+    /// How many come before the `...`, if it has one.
+    fixed: Option<usize>,
+    result: Form,
+}
+
+impl Form {
+    fn text(self) -> String {
+        match self {
+            Form::Number(ty) => ty.to_string(),
+            Form::Narrow(chunk) => chunk.to_string(),
+            Form::Struct(index) => format!("$s{index}"),
+        }
+    }
+
+    fn ty(self) -> Type {
+        match self {
+            Form::Number(ty) => ty,
+            Form::Narrow(_) => Type::I32,
+            Form::Struct(_) => Type::I64,
+        }
+    }
+}
+
+impl Generator<'_> {
+    /// Room that starts as a copy of `@memory`, and that accesses then use just as they do that.
+    pub(super) fn local_memory(&mut self) {
+        let (align, size) =
+            (self.choices.pick(&[8, 8, 16, 64, 4096]), MEMORY_BYTES + self.choices.pick(&[0, 0, 1, 5000]));
+        if self.is_managed() && self.stack_moves {
+            return;
+        }
+        if self.is_managed() || self.choices.one_in(2) {
+            return self.fill(format!("slot {size}, {align}"), align);
+        }
+        let mark = self.temporary(Type::I64, "stack_save");
+        self.scope(|this| {
+            let extra = this.masked(Type::I64, 63);
+            let size = this.temporary(Type::I64, format!("add {extra}, {size}"));
+            this.fill(format!("alloca {size}, {align}"), align);
+            this.statements();
+        });
+        if !self.choices.one_in(3) {
+            emit!(self, "stack_restore {mark}");
+        }
+    }
+
+    fn fill(&mut self, computation: String, align: usize) {
+        let name = self.temporary(Type::I64, computation);
+        emit!(self, "copy {name}, @memory, {MEMORY_BYTES}");
+        let low = self.temporary(Type::I64, format!("and {name}, {}", align - 1));
+        self.observe(I64, &low);
+        self.variables.push(Variable { name, kind: Kind::Pointer(0) });
+    }
+
+    fn form(&mut self, is_promoted: bool) -> Form {
+        match (self.choices.below(6), self.choices.pick(&NUMBERS)) {
+            (0 | 1, _) => Form::Struct(self.choices.below(self.structs.len())),
+            (2, _) if !is_promoted => Form::Narrow(self.choices.pick(&[Chunk::I8, Chunk::U8, Chunk::I16, Chunk::U16])),
+            (_, Type::F32) if is_promoted => Form::Number(Type::F64),
+            (_, ty) => Form::Number(ty),
+        }
+    }
+
+    pub(super) fn helpers(&mut self) {
+        let chunks = [Chunk::U8, Chunk::I16, Chunk::I32, Chunk::I64, Chunk::F32, Chunk::F64];
+        for index in 0..3 {
+            let (first, count) = (self.choices.pick(&chunks), self.choices.pick(&[1, 2, 2, 3, 4, 5, 7, 11]));
+            let is_uniform = !self.choices.one_in(3);
+            let mut fields: Vec<Chunk> =
+                (0..count).map(|_| if is_uniform { first } else { self.choices.pick(&chunks) }).collect();
+            fields.sort_by_key(|chunk| std::cmp::Reverse(chunk.bytes()));
+            let names: Vec<&str> = fields.iter().map(|chunk| chunk.name()).collect();
+            emit!(self, "struct $s{index}{} {{ {} }}", self.choices.pick(&["", "", "", " align 16"]), names.join(", "));
+            self.structs.push(fields.iter().map(|chunk| chunk.bytes()).sum());
+        }
+        for index in 0..self.choices.below(3) {
+            let count = 1 + self.choices.below(14);
+            let fixed = self.choices.one_in(2).then(|| 1 + self.choices.below(count));
+            let params = (0..count).map(|at| self.form(fixed.is_some_and(|fixed| at >= fixed))).collect();
+            let helper = Helper { name: format!("@helper{index}"), params, fixed, result: self.form(false) };
+            self.define_helper(&helper);
+            self.helpers.push(helper);
+        }
+    }
+
+    fn define_helper(&mut self, Helper { name, params, fixed, result }: &Helper) {
+        (self.variables, self.recent, self.computed) = (Vec::new(), Vec::new(), Vec::new());
+        let (named, further) = params.split_at(fixed.unwrap_or(params.len()));
+        let declared = named.iter().enumerate().map(|(index, form)| format!("%p{index}: {}", form.text()));
+        let declared: Vec<String> = declared.chain(fixed.map(|_| "...".into())).collect();
+        emit!(self, "func {name}({}) -> {} {{", declared.join(", "), result.text());
+        emit!(self, "%hash: i64 = const 1");
+        let mut list = String::new();
+        if fixed.is_some() {
+            list = self.temporary(Type::I64, "slot 32, 8");
+            emit!(self, "va_start {list}");
+        }
+        named.iter().enumerate().for_each(|(index, &form)| self.observe_form(form, &format!("%p{index}")));
+        for &form in further {
+            if self.choices.one_in(6) {
+                let copy = self.temporary(Type::I64, "slot 32, 8");
+                emit!(self, "va_copy {copy}, {list}");
+                list = copy;
+            }
+            let value = match form {
+                Form::Struct(index) => self.temporary(Type::I64, format!("va_arg.struct $s{index}, {list}")),
+                Form::Number(Type::F64) => self.temporary(Type::F64, format!("va_arg.f64 {list}")),
+                _ => self.temporary(form.ty(), format!("va_arg {list}")),
+            };
+            self.observe_form(form, &value);
+        }
+        self.publish_hash();
+        emit!(self, "return {}", self.value_of(*result));
+        emit!(self, "}}");
+    }
+
+    fn value_of(&mut self, form: Form) -> String {
+        match form {
+            Form::Struct(_) => {
+                let offset = 16 * self.choices.below(3);
+                self.temporary(Type::I64, format!("add @memory, {offset}"))
+            }
+            Form::Number(ty @ Type::F64) => {
+                let value = self.expression(Kind::Number(ty), 0);
+                self.without_nan(ty, &value)
+            }
+            _ => self.expression(Kind::Number(form.ty()), 0),
+        }
+    }
+
+    /// Of a struct, it also changes the copy, which must leave the original alone.
+    fn observe_form(&mut self, form: Form, value: &str) {
+        let Form::Struct(index) = form else { return self.observe(Kind::Number(form.ty()), value) };
+        let size = self.structs[index];
+        for offset in (0..size).step_by(4).chain([size - 1]) {
+            let byte = self.temporary(Type::I32, format!("load.u8 [{value} + {offset}]"));
+            self.observe(I32, &byte);
+        }
+        emit!(self, "store.u8 [{value}], %hash");
+    }
+
+    pub(super) fn call_helper(&mut self) {
+        let chosen = self.choices.pick_any(self.helpers.iter()).cloned();
+        let Some(Helper { name, params, fixed, result }) = chosen.filter(|_| !self.is_managed()) else { return };
+        let arguments: Vec<String> = params.iter().map(|&form| self.value_of(form)).collect();
+        let mut forms: Vec<String> = params.iter().map(|form| form.text()).collect();
+        fixed.into_iter().for_each(|fixed| forms.insert(fixed, "...".into()));
+        let call = format!("call {name}({}): ({}) -> {}", arguments.join(", "), forms.join(", "), result.text());
+        let value = self.temporary(result.ty(), call);
+        self.observe_form(result, &value);
+    }
+}

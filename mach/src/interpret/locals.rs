@@ -1,0 +1,121 @@
+//! Memory that lasts as long as a frame: slots, `alloca`, copies of structs, and lists of further arguments.
+
+use super::memory::Kind;
+use super::{Interpreter, Step, Value, undefined};
+use crate::{Detail, Form, Instruction, Op, Type};
+
+const LIST_BYTES: u64 = 32;
+/// A further argument is kept as a word for its form and one for its bits.
+const ARGUMENT_BYTES: u64 = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    /// A `slot`, or an instruction that receives a struct. Each has one place in its frame.
+    Instruction(usize),
+    Alloca,
+    Argument,
+    FurtherArguments,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Local {
+    pub owner: Owner,
+    pub address: i64,
+}
+
+fn tag(form: Form) -> i64 {
+    match form {
+        Form::Struct(id) => -1 - id.index() as i64,
+        _ => form.ty().plain() as i64,
+    }
+}
+
+impl Interpreter<'_> {
+    fn local(&self, owner: Owner) -> Option<i64> {
+        self.locals[self.frame.locals..].iter().find(|it| it.owner == owner).map(|it| it.address)
+    }
+
+    fn new_local(&mut self, owner: Owner, size: u64) -> Step<Local> {
+        self.spend(size / super::BYTES_PER_STEP)?;
+        Ok(Local { owner, address: self.memory.allocate(Kind::Local, size)? })
+    }
+
+    /// Ends the lives of those locals, from the index `first` on, for which `ends` holds.
+    pub(super) fn release_locals(&mut self, first: usize, ends: impl Fn(&Local) -> bool) {
+        self.locals.extract_if(first.., |it| ends(it)).for_each(|it| self.memory.end(it.address));
+    }
+
+    /// Gives the current instruction the struct that it has received, in place of the one from last time.
+    pub(super) fn adopt(&mut self, address: i64) {
+        let owner = Owner::Instruction(self.frame.at);
+        self.release_locals(self.frame.locals, |it| it.owner == owner);
+        self.locals.push(Local { owner, address });
+    }
+
+    /// What the other side of a call receives. If that is a copy in memory, it is added to `copies`.
+    pub(super) fn passed(&mut self, form: Form, value: Value, copies: &mut Vec<Local>) -> Step<Value> {
+        let size = match form {
+            Form::Value(_) => return Ok(value),
+            Form::Narrow(chunk) => return Ok(super::operations::extended(chunk, value.bits).into()),
+            Form::Struct(id) => self.module.structs()[id].size.into(),
+            Form::VaList => LIST_BYTES,
+        };
+        let copy = self.new_local(Owner::Argument, size)?;
+        self.memory.copy(copy.address, self.require_fresh(value)?, size)?;
+        copies.push(copy);
+        Ok(copy.address.into())
+    }
+
+    pub(super) fn further_arguments(&mut self, arguments: &[(Form, Value)]) -> Step<Local> {
+        let local = self.new_local(Owner::FurtherArguments, ARGUMENT_BYTES * arguments.len() as u64)?;
+        for (&(form, value), at) in arguments.iter().zip((local.address..).step_by(ARGUMENT_BYTES as usize)) {
+            let words = [tag(form), self.observe(value)].map(i64::to_le_bytes);
+            self.memory.write(at, ARGUMENT_BYTES)?.copy_from_slice(words.as_flattened());
+        }
+        Ok(local)
+    }
+
+    /// The ops on slots, on the stack and on lists. Those without a result give zero.
+    pub(super) fn on_stack(&mut self, instruction: &Instruction, ty: Type, [a, b]: [i64; 2]) -> Step<i64> {
+        match instruction.op {
+            Op::Slot | Op::Alloca => {
+                let owner = if instruction.op == Op::Slot { Owner::Instruction(self.frame.at) } else { Owner::Alloca };
+                if let Some(address) = self.local(owner).filter(|_| owner != Owner::Alloca) {
+                    return Ok(address);
+                }
+                let local = self.new_local(owner, a as u64)?;
+                self.locals.push(local);
+                return Ok(local.address);
+            }
+            Op::StackSave => return Ok(self.memory.mark()),
+            Op::StackRestore => {
+                self.release_locals(self.frame.locals, |it| it.owner == Owner::Alloca && it.address >= a)
+            }
+            Op::VaStart => {
+                let first = self.local(Owner::FurtherArguments).expect("a variadic function has them");
+                self.memory.write(a, LIST_BYTES)?[..8].copy_from_slice(&first.to_le_bytes());
+            }
+            Op::VaCopy => self.memory.copy(a, b, LIST_BYTES)?,
+            _ => {
+                let form = if let Detail::Struct(id) = instruction.detail { Form::Struct(id) } else { Form::Value(ty) };
+                return self.next_argument(a, form);
+            }
+        }
+        Ok(0)
+    }
+
+    /// A list starts with the address of its next argument.
+    fn next_argument(&mut self, list: i64, form: Form) -> Step<i64> {
+        let next = self.memory.integer(list, 8)?;
+        match self.memory.integer(next, 8) {
+            Ok(found) if found == tag(form) => {}
+            Ok(_) => return undefined("the next argument of this list has another type"),
+            Err(_) => return undefined("this list has no next argument"),
+        }
+        self.memory.write(list, 8)?.copy_from_slice(&(next + ARGUMENT_BYTES as i64).to_le_bytes());
+        let (bits, mut copies) = (self.memory.integer(next + 8, 8)?, Vec::new());
+        let value = self.passed(form, bits.into(), &mut copies)?;
+        copies.iter().for_each(|copy| self.adopt(copy.address));
+        Ok(value.bits)
+    }
+}
