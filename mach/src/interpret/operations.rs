@@ -1,0 +1,182 @@
+//! The instructions that go on to the next one.
+
+use super::memory::Kind;
+use super::{BYTES_PER_STEP, Interpreter, Step, Value, undefined, unsupported};
+use crate::eval::eval;
+use crate::{Arg, Chunk, Detail, Instruction, Op, RuntimeNumber, Type};
+
+/// What `dls_get` reads, with no runtime to set it: an integer, to a collector that tags them.
+const LOCAL_STORAGE: i64 = 1;
+
+impl Interpreter<'_> {
+    pub(super) fn operation(&mut self, instruction: &Instruction) -> Step {
+        let (function, op) = (self.function(), instruction.op);
+        let (args, result) = (function.args(instruction), function.results(instruction).first());
+        let ty = result.map_or(Type::I64, |&reg| function.reg_types[reg].plain());
+        let value = match (op, instruction.detail) {
+            _ if op.is_pure() => self.pure(op, ty, args)?,
+            (Op::Load | Op::LoadImmutable | Op::LoadAtomic | Op::LoadVolatile, Detail::Access(chunk, offset)) => {
+                let address = self.address(args[0], offset)?;
+                if op == Op::LoadAtomic {
+                    require_aligned(chunk, address)?;
+                }
+                self.load(chunk, ty, address)?
+            }
+            (Op::Store | Op::StoreInit | Op::StoreAssign | Op::StoreVolatile, Detail::Access(chunk, offset)) => {
+                return self.store(chunk, self.address(args[0], offset)?, self.read(args[1]));
+            }
+            (_, Detail::Atomic(chunk, _, offset)) => self.atomic(op, chunk, ty, args, offset)?,
+            (Op::Copy, _) => {
+                let (to, from, size) =
+                    (self.address(args[0], 0)?, self.address(args[1], 0)?, self.read(args[2]).bits as u64);
+                return self.memory.copy(to, from, size).and_then(|()| self.spend(size / BYTES_PER_STEP));
+            }
+            (Op::Slot | Op::Alloca | Op::StackSave | Op::StackRestore, _)
+            | (Op::VaStart | Op::VaCopy | Op::VaArg | Op::VaArgF64 | Op::VaArgStruct, _) => {
+                let operands = std::array::from_fn(|at| args.get(at).map_or(0, |&arg| self.read(arg).bits));
+                self.on_stack(instruction, ty, operands)?.into()
+            }
+            // There is one thread, and no debugger.
+            (
+                Op::FenceAcquire | Op::FenceRelease | Op::FenceAcqRel | Op::FenceSeqCst | Op::Variable | Op::Parameter,
+                _,
+            ) => {
+                return Ok(());
+            }
+            (Op::Opaque, _) => self.read(args[0]),
+            (Op::Alloc | Op::AllocJoined, _) => {
+                self.pass_safepoint(op);
+                let start = self.memory.allocate(Kind::Managed, self.read(args[0]).bits as u64)?;
+                self.fresh(start + i64::from(self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0)))
+            }
+            (Op::Poll, _) => {
+                self.pass_safepoint(op);
+                return Ok(());
+            }
+            (Op::DlsGet, _) => LOCAL_STORAGE.into(),
+            (Op::ReturnAddr, _) => {
+                self.note_target_choice("the return address");
+                let caller = self.callers.last().unwrap_or(&self.frame);
+                (self.memory.address_of(self.bodies[caller.body].function.symbol) + 4 * (caller.at as i64 + 1)).into()
+            }
+            (Op::Cold | Op::Case | Op::Default | Op::Catch | Op::CatchRec | Op::End, _) => return Ok(()),
+            _ => return unsupported(format!("the interpreter does not know `{op}`")),
+        };
+        result.map_or(Ok(()), |&reg| self.write(reg, value))
+    }
+
+    fn address(&self, base: Arg, offset: i32) -> Step<i64> {
+        Ok(self.require_fresh(self.read(base))?.wrapping_add(offset.into()))
+    }
+
+    fn load(&self, chunk: Chunk, ty: Type, address: i64) -> Step<Value> {
+        Ok(self.fresh(ty.normalise(extended(chunk, self.memory.integer(address, chunk.bytes().into())?))))
+    }
+
+    fn atomic(&mut self, op: Op, chunk: Chunk, ty: Type, args: &[Arg], offset: i32) -> Step<Value> {
+        let address = self.address(args[0], offset)?;
+        require_aligned(chunk, address)?;
+        let [first, second] = [1, 2].map(|at| args.get(at).map_or(0.into(), |&arg| self.read(arg)));
+        if op == Op::AtomicStore {
+            return self.store(chunk, address, first).map(|()| first);
+        }
+        let old = self.load(chunk, ty, address)?;
+        // At the top of a word, numbers of any size compare as words do.
+        let spare = 64 - 8 * chunk.bytes();
+        let (was, given) = (old.bits << spare, first.bits << spare);
+        let new = match op {
+            Op::AtomicLoad => return Ok(old),
+            Op::AtomicCas if was != given => return Ok(old),
+            Op::AtomicCas => second,
+            Op::AtomicSwap => first,
+            Op::AtomicAdd => old.bits.wrapping_add(first.bits).into(),
+            Op::AtomicSub => old.bits.wrapping_sub(first.bits).into(),
+            Op::AtomicAnd => (old.bits & first.bits).into(),
+            Op::AtomicOr => (old.bits | first.bits).into(),
+            Op::AtomicXor => (old.bits ^ first.bits).into(),
+            Op::AtomicMin => (was.min(given) >> spare).into(),
+            Op::AtomicMax => (was.max(given) >> spare).into(),
+            Op::AtomicUmin => ((was as u64).min(given as u64) as i64 >> spare).into(),
+            Op::AtomicUmax => ((was as u64).max(given as u64) as i64 >> spare).into(),
+            _ => return unsupported(format!("the interpreter does not know `{op}`")),
+        };
+        self.store(chunk, address, new).map(|()| old)
+    }
+
+    fn store(&mut self, chunk: Chunk, address: i64, value: Value) -> Step {
+        if chunk == Chunk::Val {
+            self.require_fresh(value)?;
+        }
+        let bytes = self.observe(value).to_le_bytes();
+        let place = self.memory.write(address, chunk.bytes().into())?;
+        place.copy_from_slice(&bytes[..place.len()]);
+        Ok(())
+    }
+
+    fn pure(&mut self, op: Op, ty: Type, args: &[Arg]) -> Step<Value> {
+        let values: [Value; 3] = std::array::from_fn(|at| args.get(at).map_or(0.into(), |&arg| self.read(arg)));
+        let [x, y, z] = values;
+        match op {
+            Op::Move | Op::Const | Op::Symbol => return Ok(x),
+            Op::Select => return Ok(if x.bits != 0 { y } else { z }),
+            Op::BitsOfFloat => _ = self.observe(x),
+            Op::Copysignf => _ = self.observe(y),
+            _ => {}
+        }
+        let from = args.last().map_or(ty, |&arg| self.function().type_of(arg).plain());
+        let (computed, operands) = match self.fused(op, ty, args, [x, y]) {
+            Some(operands) => (Op::Fma, operands),
+            None => (op, values.map(|value| value.bits)),
+        };
+        let value = match eval(computed, from, ty, operands) {
+            Some(bits) => Value {
+                // Of an offset from a pointer, the pointer's age counts.
+                derived_at: values.iter().filter_map(|it| it.derived_at).min().filter(|_| self.memory.is_managed(bits)),
+                is_any_nan: x.is_any_nan && matches!(op, Op::Negf | Op::Absf | Op::Copysignf),
+                ..bits.into()
+            },
+            None => self.unsettled(op, from, ty, operands)?,
+        };
+        Ok(Value { factors: [x.bits, y.bits], ..value })
+    }
+
+    /// The result of an op for which `eval` has none.
+    fn unsettled(&mut self, op: Op, from: Type, to: Type, operands: [i64; 3]) -> Step<Value> {
+        let saturating = match op {
+            Op::Div | Op::Mod | Op::Udiv | Op::Umod => return undefined("division by zero"),
+            Op::IntOfFloat => Op::IntOfFloatSat,
+            Op::UintOfFloat => Op::UintOfFloatSat,
+            _ if to == Type::F32 => return Ok(Value { is_any_nan: true, ..0x7fc0_0000.into() }),
+            _ if to == Type::F64 => return Ok(Value { is_any_nan: true, ..(0x7ff8 << 48).into() }),
+            _ => return unsupported(format!("the interpreter does not know `{op}`")),
+        };
+        self.note_target_choice("the integer for a float that is out of range");
+        Ok(eval(saturating, from, to, operands).expect("a saturating conversion is always defined").into())
+    }
+
+    /// The operands of the `fma` that a sum or difference stands for.
+    fn fused(&mut self, op: Op, ty: Type, args: &[Arg], [x, y]: [Value; 2]) -> Option<[i64; 3]> {
+        if !self.fuses || !matches!(op, Op::Addf | Op::Subf) {
+            return None;
+        }
+        let (frame, sign) = (self.frame, i64::from(op == Op::Subf) << (ty.bits() - 1));
+        let body = &mut self.bodies[frame.body];
+        let mut is_product = |arg| body.fusion.is_product(body.function, &body.graph, frame.block, frame.at, arg);
+        if is_product(args[1]) {
+            Some([y.factors[0] ^ sign, y.factors[1], x.bits])
+        } else {
+            is_product(args[0]).then_some([x.factors[0], x.factors[1], y.bits ^ sign])
+        }
+    }
+}
+
+/// What a store and then a load of `chunk` make of `bits`.
+pub(super) fn extended(chunk: Chunk, bits: i64) -> i64 {
+    let spare = 64 - 8 * chunk.bytes();
+    let is_signed = matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
+    if is_signed { bits << spare >> spare } else { ((bits as u64) << spare >> spare) as i64 }
+}
+
+fn require_aligned(chunk: Chunk, address: i64) -> Step {
+    if address % i64::from(chunk.bytes()) == 0 { Ok(()) } else { undefined("this atomic access is not aligned") }
+}
