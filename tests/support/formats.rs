@@ -67,7 +67,8 @@ pub fn check_elf_assembly(case: &Case, target: &Target, folder: &Path) -> Outcom
     clang.args(["-target", target.triple, "-c"]);
     // The linker's stubs and tables follow the order in which it first meets the symbols.
     let module = case.parse()?;
-    let names: String = module.symbols().map(|it| format!("-u {:?}\n", module.symbol_name(it))).collect();
+    let plain = module.symbols().filter(|&it| !module.symbol_info(it).is_thread_local);
+    let names: String = plain.map(|it| format!("-u {:?}\n", module.symbol_name(it))).collect();
     fs::write(folder.join("symbols"), names)?;
     check_assembly(case, target.options(), folder, vec![Command::new(target.gnu("as")), clang], || {
         // Fixed addresses, so that the sizes of the tables around them do not show.
