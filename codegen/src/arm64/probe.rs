@@ -1,0 +1,177 @@
+//! The arm64 rules, their helpers and the forms of the instruction table, for the tests.
+
+use mach::{Module, Op, Symbol};
+
+use super::encode::*;
+use super::fields::*;
+use super::registers::{ZR, v, x};
+use super::rules::Test;
+use super::rules::matcher::{self, Context};
+use super::{Arm64, DESCRIPTION};
+use crate::code::{Constraint, VReg};
+use crate::emit::Label;
+use crate::emit::probe::assembled;
+use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, TYPES};
+use crate::probe::{call_text, numbers, sample_module, with_symbols_described};
+use crate::registers::{Class, PReg};
+use crate::select::probe::with_selector;
+use crate::select::{FLOAT, INT, TIED_INT, Written};
+use crate::target::Target;
+
+pub(crate) const RULE_SET: RuleSet = RuleSet {
+    name: DESCRIPTION.name,
+    sources: include!(concat!(env!("OUT_DIR"), "/sources_of_arm64.rs")),
+    rules: matcher::RULES,
+    helper_calls,
+    instructions,
+};
+
+const OFFSETS: [i64; 14] = [-512, -257, -256, -8, -1, 0, 1, 8, 252, 255, 504, 4095, 0xfff << 2, 0xfff << 3];
+
+/// Runs of ones at each period, the same with a bit changed, and other edge values.
+fn masks() -> Vec<i64> {
+    let repeated =
+        |period: u32, ones: u32| (0..64).step_by(period as usize).fold(0, |all, at| all | !(!0 << ones) << at);
+    let runs = [2, 4, 8, 16, 32, 64]
+        .into_iter()
+        .flat_map(|period| [1, period / 2, period - 1].map(|ones| repeated(period, ones)));
+    let turned = runs.flat_map(|run: i64| [0, 1, 7, 31, 63].map(|by| run.rotate_right(by)));
+    turned.flat_map(|mask| [mask, mask ^ 1 << 9, mask ^ 1 << 40]).chain(numbers()).collect()
+}
+
+fn helper_calls() -> Vec<HelperCall> {
+    let module = sample_module();
+    let comparisons = Op::ALL.iter().filter(|op| op.negated_and_swapped().is_some());
+    let offsets = || numbers().into_iter().filter(|offset| offset.unsigned_abs() < 1 << 18).chain(OFFSETS);
+    let symbol_offsets = [-(1 << 22) - 8, -(1 << 22), 0, 1, 2, 4, (1 << 22) - 8];
+    let calls = with_selector::<Arm64, _>(&module, &DESCRIPTION, |selector| {
+        helper_calls! { selector:
+            nothing();
+            width(ty in TYPES);
+            precision(ty in TYPES);
+            imm12(number in numbers());
+            minus_imm12(number in numbers());
+            mask(ty in INTEGERS, number in masks());
+            low_ones(ty in INTEGERS, number in numbers());
+            shift(ty in INTEGERS, kind in ShiftKind::samples(), count in COUNTS);
+            bit(ty in INTEGERS, number in COUNTS);
+            extend(kind in ExtendKind::samples(), count in COUNTS);
+            field(ty in TYPES, low in COUNTS, length in COUNTS);
+            minus(a in COUNTS, b in COUNTS);
+            cond(op in comparisons);
+            equality(op in Op::ALL);
+            offset(what in Transfer::samples(), offset in offsets());
+            pair_offset(what in Transfer::samples(), offset in offsets());
+            index(what in Transfer::samples(), kind in ExtendKind::samples(), count in COUNTS);
+            whole_index(what in Transfer::samples());
+            near_address(what in Transfer::samples(), symbol in module.symbols(), first in symbol_offsets, second in [0, 1, 8]);
+        }
+    });
+    let described = |text: &str| with_symbols_described(&module, text);
+    calls.iter().map(|it| HelperCall { call: described(&it.call), result: described(&it.result) }).collect()
+}
+
+/// Values of a field to run instructions with.
+trait Sampled: Sized {
+    fn samples() -> Vec<Self>;
+}
+
+macro_rules! sampled {
+    ($($type:ident: $($name:ident in $all:expr),* => $sample:expr;)*) => {$(
+        impl Sampled for $type {
+            fn samples() -> Vec<Self> {
+                let mut all = Vec::new();
+                for_each_combination!($($name in $all,)* => all.extend($sample));
+                all
+            }
+        }
+    )*};
+}
+
+sampled! {
+    Imm12: number in [0, 1, 0x555, 0xfff, 0x1000, 0xfff000] => Imm12::new(number);
+    Mask: w in [W, X], number in masks().into_iter().step_by(4) => Mask::new(w, number);
+    Shift: w in [W, X], kind in ShiftKind::samples(), count in [0, 1, 21, 42, -1] => [Shift::new(w, kind, count)];
+    Extension: kind in ExtendKind::samples(), count in 0..5 => Extension::new(kind, count);
+    Bit: w in [W, X], number in [0, 1, 21, 42, -1] => [Bit::new(w, number)];
+    Field: w in [W, X], low in COUNTS, length in COUNTS => Field::new(w, low, length);
+    Offset: what in Transfer::samples(), offset in OFFSETS => Offset::new(what, offset);
+    PairOffset: what in Transfer::samples(), offset in OFFSETS => PairOffset::new(what, offset);
+    Index: what in Transfer::samples(), kind in ExtendKind::samples(), count in 0..4 => Index::new(what, kind, count);
+    Address: offset in [0, 8, 0xff8, 0x1550] => [Address(Symbol::default(), offset)];
+    // No rule can make one of these.
+    Part: => None::<Self>;
+    FloatImm: => None::<Self>;
+    Whole: => None::<Self>;
+    Label: => None::<Self>;
+}
+
+/// Samples every form of the table.
+macro_rules! instructions {
+    (
+        choices { $($(#[$choice_doc:meta])* $choice:ident { $($variant:ident $text:literal $bits:expr),* $(,)? })* }
+        forms { $(
+            $(#[$doc:meta])*
+            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr),*] [$($read:ident),*]
+            ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
+        )* }
+    ) => {
+        sampled! { $($choice: => [$($choice::$variant),*];)* }
+
+        fn forms(module: &Module) -> Vec<Instruction> {
+            let mut all = Vec::new();
+            $(for_each_combination!($($lead in $lead_type::samples(),)* $($tail in $tail_type::samples(),)* => {
+                let (inst, reads) = (Inst::$name($($lead,)* $($tail,)*), <[&str]>::len(&[$(stringify!($read)),*]));
+                all.extend(with_registers(module, inst, stringify!($name), [&[$(&$lead),*], &[$(&$tail),*]], &[$($kind),*], reads))
+            });)*
+            all
+        }
+    };
+}
+include!("instructions.rs");
+
+/// The instruction on registers 1 to 3, and with the zero register in place of each.
+fn with_registers(
+    module: &Module,
+    inst: Inst,
+    name: &str,
+    [lead, tail]: [&[&dyn std::fmt::Debug]; 2],
+    written: &[Written],
+    reads: usize,
+) -> Vec<Instruction> {
+    let result = |(number, &Written(class, constraint))| {
+        let number = if constraint == Constraint::Tied { 1 } else { number };
+        if class == Class::Float { v(number) } else { x(number) }
+    };
+    let results: Vec<PReg> = (4..).zip(written).map(result).collect();
+    let variant = |zero: usize| {
+        let inputs: Vec<VReg> = (1..=reads).map(|at| if at == zero { VReg::NONE } else { VReg::new(at) }).collect();
+        let args = lead.iter().copied().chain(inputs.iter().map(|input| input as _)).chain(tail.iter().copied());
+        let inputs = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
+        let regs: Vec<PReg> = results.iter().copied().chain(inputs).collect();
+        let call = call_text(name, &args.collect::<Vec<_>>());
+        assembled(module, &DESCRIPTION, &call, &results, |asm| inst.assemble(asm, &regs))
+    };
+    (0..=reads).map(variant).collect()
+}
+
+/// A branch, in code that gives 1 if it is taken and 0 if not.
+fn branch(module: &Module, test: Test) -> Instruction {
+    assembled(module, &DESCRIPTION, &call_text("branch_outcome", &[&test]), &[x(4)], |asm| {
+        let taken = asm.label();
+        logic_imm(asm, Orri, x(4), ZR, Mask::new(X, 1).expect("one bit is a mask"));
+        Arm64::branch(asm, test, x(1), true, taken);
+        mov(asm, X, x(4), ZR);
+        asm.bind(taken);
+    })
+}
+
+fn instructions() -> Vec<Instruction> {
+    let (module, reg) = (sample_module(), VReg::new(1));
+    let mut tests: Vec<Test> = Cond::samples().into_iter().map(|cond| Test::Flags { cond }).collect();
+    for when in Zeroness::samples() {
+        tests.extend([W, X].map(|w| Test::Whole { when, w, reg }));
+        tests.extend(Bit::samples().into_iter().map(|bit| Test::OneBit { when, bit, reg }));
+    }
+    forms(&module).into_iter().chain(tests.into_iter().map(|test| branch(&module, test))).collect()
+}

@@ -1,0 +1,27 @@
+//! Assembles a few instructions outside any function, for the tests.
+
+use mach::Module;
+
+use super::assembler::{Assembler, AssemblerBuffers};
+use crate::probe::{Instruction, with_symbols_described};
+use crate::registers::{Class, PReg};
+use crate::target::Description;
+
+pub(crate) fn assembled(
+    module: &Module,
+    target: &Description,
+    call: &str,
+    results: &[PReg],
+    put: impl FnOnce(&mut Assembler),
+) -> Instruction {
+    let mut buffers = AssemblerBuffers::default();
+    let mut asm = Assembler::new(module, &mut buffers, false);
+    put(&mut asm);
+    assert!(asm.patch(target.patch), "a few instructions reach one another");
+    Instruction {
+        call: with_symbols_described(module, call),
+        code: asm.out.code,
+        relocations: asm.out.relocations,
+        results: results.iter().map(|reg| (reg.number(), reg.class() == Class::Float)).collect(),
+    }
+}

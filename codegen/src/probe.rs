@@ -1,0 +1,128 @@
+//! Shows the tests what the proofs and the coverage report need: the rules, which of them fire, what their helpers
+//! return, and the bytes of instructions. Calls are written as `Debug` writes values.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use mach::compiled::Relocation;
+use mach::{Module, Type};
+
+use crate::{arm64, ssa};
+
+/// The rules that make up one matcher.
+pub struct RuleSet {
+    /// `rewrite`, or the name of a target.
+    pub name: &'static str,
+    /// The path and text of each file, just as the matcher was generated from them.
+    pub sources: &'static [(&'static str, &'static str)],
+    /// The rules that have names.
+    pub rules: &'static [&'static str],
+    /// Calls of its Rust helpers on edge values.
+    pub helper_calls: fn() -> Vec<HelperCall>,
+    /// Its instructions, with edge values in their fields.
+    pub instructions: fn() -> Vec<Instruction>,
+}
+
+pub const RULE_SETS: &[RuleSet] = &[ssa::probe::RULE_SET, arm64::probe::RULE_SET];
+
+pub struct HelperCall {
+    pub call: String,
+    pub result: String,
+}
+
+/// Code that reads registers 1 to 3.
+pub struct Instruction {
+    /// As a rule would emit it, with `VReg(n)` for register n and `VReg(0)` for the one that reads as zero.
+    pub call: String,
+    pub code: Vec<u8>,
+    /// The symbol of each lies at `SYMBOL_ADDRESS`.
+    pub relocations: Vec<Relocation>,
+    /// The number of each register that it writes, and whether that is a float register.
+    pub results: Vec<(u32, bool)>,
+}
+
+/// Aligned for any symbol.
+pub const SYMBOL_ADDRESS: i64 = 0x2000_0000;
+
+thread_local! {
+    static IS_RECORDING: Cell<bool> = const { Cell::new(false) };
+    static FIRED: RefCell<BTreeSet<(&'static str, &'static str)>> = const { RefCell::new(BTreeSet::new()) };
+}
+
+#[inline]
+pub(crate) fn fired(set: &'static str, names: &[&'static str], rule: u16) {
+    if IS_RECORDING.get() {
+        record(set, names[usize::from(rule)]);
+    }
+}
+
+#[cold]
+fn record(set: &'static str, rule: &'static str) {
+    FIRED.with_borrow_mut(|fired| fired.insert((set, rule)));
+}
+
+/// The set and the name of each rule that fires on this thread during `work`.
+pub fn rules_fired_by(work: impl FnOnce()) -> BTreeSet<(&'static str, &'static str)> {
+    IS_RECORDING.set(true);
+    work();
+    IS_RECORDING.set(false);
+    FIRED.take()
+}
+
+pub(crate) const INTEGERS: [Type; 2] = [Type::I32, Type::I64];
+pub(crate) const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
+
+/// Each power of two and its neighbours, with either sign, and a few numbers that are near none.
+pub(crate) fn numbers() -> Vec<i64> {
+    let near_powers = (0..64).flat_map(|power| [-1, 0, 1].map(|step| (1i64 << power).wrapping_add(step)));
+    let others = [6, 10, 11, 100, 641, 0xfff << 1, 0xfff << 2, 0xfff << 3, 0xfff << 12, 0x1234_5678_9abc_def1];
+    let all: BTreeSet<i64> = near_powers.chain(others).flat_map(|number| [number, number.wrapping_neg()]).collect();
+    all.into_iter().collect()
+}
+
+/// Shift counts and field sizes, in range and out of it.
+pub(crate) const COUNTS: [i64; 15] = [i64::MIN, -1, 0, 1, 2, 3, 4, 5, 31, 32, 33, 63, 64, 65, 1 << 32];
+
+/// A module with one function, and symbols of every sort.
+pub(crate) fn sample_module() -> Module {
+    let text = "func @function() { return }
+        data @words { i64 0; i8 0; label @odd; i8 0; label @even; i16 0; label @word; i32 0 }
+        export data @exported { i64 0 }";
+    mach::parse(text).expect("a valid module")
+}
+
+/// Replaces each symbol with what models know of it: its address, its alignment and whether it binds locally.
+pub(crate) fn with_symbols_described(module: &Module, text: &str) -> String {
+    module.symbols().fold(text.into(), |text, symbol| {
+        let align =
+            if let mach::Definition::Data { align } = module.symbol_info(symbol).definition { align } else { 1 };
+        let described = format!("Symbol({SYMBOL_ADDRESS}, {align}, {})", module.binds_locally(symbol));
+        text.replace(&format!("{symbol:?}"), &described)
+    })
+}
+
+/// Calls each helper of `context` with every combination of the arguments listed.
+macro_rules! helper_calls {
+    ($context:ident: $($helper:ident($($arg:ident in $all:expr),*);)*) => {{
+        let mut calls = Vec::new();
+        $(for_each_combination!($($arg in $all,)* => calls.push($crate::probe::HelperCall {
+            call: $crate::probe::call_text(stringify!($helper), &[$(&$arg),*]),
+            result: format!("{:?}", $context.$helper($($arg),*)),
+        }));)*
+        calls
+    }};
+}
+
+macro_rules! for_each_combination {
+    (=> $body:expr) => { $body };
+    ($arg:ident in $all:expr, $($rest:tt)*) => {
+        for $arg in $all {
+            for_each_combination!($($rest)*)
+        }
+    };
+}
+
+pub(crate) fn call_text(name: &str, args: &[&dyn std::fmt::Debug]) -> String {
+    let args: Vec<String> = args.iter().map(|arg| format!("{arg:?}")).collect();
+    format!("{name}( {} )", args.join(", "))
+}

@@ -1,0 +1,27 @@
+//! A selector with nothing to select, on which the tests call a target's helpers.
+
+use mach::Module;
+
+use super::{Selection, Selector};
+use crate::pipeline::{Input, Options};
+use crate::ssa::{Graph, LoopId};
+use crate::target::{Description, Rules};
+
+pub(crate) fn with_selector<T: Rules, R>(
+    module: &Module,
+    target: &'static Description,
+    work: impl FnOnce(&mut Selector<T>) -> R,
+) -> R {
+    let input = Input { module, function: &module.functions()[0], options: Options::default(), target, managed: false };
+    let (graph, out) = (&Graph::default(), &mut Selection::default());
+    work(&mut Selector {
+        input,
+        graph,
+        out,
+        epoch: 0,
+        origin: 0,
+        innermost: LoopId::NONE,
+        uncredited: 0,
+        last_rule: None,
+    })
+}

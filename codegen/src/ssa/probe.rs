@@ -1,0 +1,35 @@
+//! The rewrites and their helpers, for the tests.
+
+use mach::{Group, Op};
+
+use super::numbering::Numbering;
+use super::rewrite::Rewriter;
+use super::rewrite::matcher::{self, Context};
+use crate::probe::{COUNTS, HelperCall, INTEGERS, RuleSet, TYPES, numbers};
+
+pub(crate) const RULE_SET: RuleSet = RuleSet {
+    name: "rewrite",
+    sources: include!(concat!(env!("OUT_DIR"), "/sources_of_rewrite.rs")),
+    rules: matcher::RULES,
+    helper_calls,
+    instructions: Vec::new,
+};
+
+fn helper_calls() -> Vec<HelperCall> {
+    let mut rewriter = Rewriter { numbering: &mut Numbering::default(), ty: mach::Type::I64 };
+    let comparisons = || Op::ALL.iter().filter(|op| op.negated_and_swapped().is_some());
+    let binary = Op::ALL.iter().filter(|op| op.is_pure() && op.operands() == [Group::Int; 2]);
+    let constants = |ty: mach::Type| numbers().into_iter().filter(move |&number| ty.normalise(number) == number);
+    helper_calls! { rewriter:
+        int_comparison(op in Op::ALL);
+        float_comparison(op in Op::ALL);
+        negated(op in comparisons());
+        swapped(op in comparisons());
+        fold(op in binary, ty in INTEGERS, a in [-1 << 31, -1, 0, 1, 77], b in [-1, 0, 1, 33, 77]);
+        bits(ty in TYPES);
+        count(ty in TYPES, count in COUNTS);
+        log2(ty in TYPES, number in numbers());
+        signed_magic(ty in INTEGERS, divisor in constants(ty));
+        unsigned_magic(ty in INTEGERS, divisor in constants(ty));
+    }
+}
