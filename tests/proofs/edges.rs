@@ -1,0 +1,43 @@
+//! The numbers at which arithmetic is most likely wrong.
+
+/// Integers of a width, as their bits.
+pub fn integers(width: u32) -> Vec<u64> {
+    let top = 1i64 << (width - 1);
+    let small = [0, 1, 2, 3, 7, 10, 31, 32, 33, 63, 64, 0x80, 641, 0x8000, 0x100_0001, 1 << 31, 1 << 32, -1, -2, -7];
+    let large = [top, top.wrapping_add(1), top.wrapping_sub(1), top / 3, 0x1234_5678_9abc_def1, 0x20_0000_0000_0001];
+    let mut all: Vec<u64> = small.into_iter().chain(large).map(|it| it as u64 & u64::MAX >> (64 - width)).collect();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// Floats of a width, as their bits.
+pub fn floats(width: u32) -> Vec<u64> {
+    let limits = [31, 32, 63, 64].map(|power| 2f64.powi(power));
+    let positive = [0.0, 0.1, 0.5, 1.0, 1.5, 2.5, 1e30, f64::INFINITY, f64::NAN].into_iter().chain(limits);
+    let bits = |x: f64| if width == 32 { (x as f32).to_bits().into() } else { x.to_bits() };
+    // The least float, the greatest, a signalling NaN, and the neighbours of the limits of integers.
+    let neighbours = [1, bits(f64::INFINITY) - 1, bits(f64::INFINITY) + 1, bits(limits[0]) + 1];
+    let positive = positive.map(bits).chain(neighbours).chain(limits.map(|limit| bits(limit) - 1));
+    positive.flat_map(|bits| [bits, bits | 1 << (width - 1)]).collect()
+}
+
+/// Every way to take one from each list, or about `most` of them, spread evenly.
+pub fn combinations(lists: &[Vec<u64>], most: usize) -> Vec<Vec<u64>> {
+    let total: usize = lists.iter().map(Vec::len).product();
+    let pick = |index: usize| {
+        let mut rest = if total <= most { index } else { scrambled(index as u64) as usize % total };
+        let take = |list: &Vec<u64>| {
+            let item = list[rest % list.len()];
+            rest /= list.len();
+            item
+        };
+        lists.iter().map(take).collect()
+    };
+    (0..total.min(most)).map(pick).collect()
+}
+
+/// A fixed number that looks unrelated to `seed`.
+pub fn scrambled(seed: u64) -> u64 {
+    (0..3).fold(seed, |x, _| (x ^ x >> 29).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 8
+}
