@@ -35,12 +35,14 @@ fn read(path: &str) -> Source {
 fn generate(name: &str, derived: String, paths: &[&str]) {
     let mut sources = vec![("the tables".into(), isle::op_patterns() + &derived), read("src/ssa/patterns.isle")];
     sources.extend(paths.iter().map(|path| read(path)));
+    let listed = format!("&{sources:?}");
     let matcher = isle::generate(sources).unwrap_or_else(|errors| {
         eprintln!("{errors}");
         process::exit(1)
     });
     let folder = env::var_os("OUT_DIR").expect("cargo names a folder");
     fs::write(Path::new(&folder).join(name), matcher).expect("a writable folder");
+    fs::write(Path::new(&folder).join(format!("sources_of_{name}")), listed).expect("a writable folder");
 }
 
 fn main() {

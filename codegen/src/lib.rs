@@ -7,6 +7,8 @@ extern crate alloc;
 #[macro_use]
 mod table;
 #[macro_use]
+pub mod probe;
+#[macro_use]
 mod ssa;
 #[macro_use]
 mod select;

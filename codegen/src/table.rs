@@ -105,7 +105,7 @@ macro_rules! matcher {
         #[allow(unused, unreachable_code, irrefutable_let_patterns, clippy::all, reason = "generated")]
         // A constant that is not in scope would match anything.
         #[deny(non_snake_case)]
-        mod matcher {
+        pub(super) mod matcher {
             use mach::Type::{F32, F64, I32, I64};
             use mach::{Chunk, Ordering};
             type Unit = ();

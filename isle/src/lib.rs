@@ -7,6 +7,8 @@
 
 mod commute;
 mod prelude;
+#[cfg(feature = "proof")]
+pub mod proof;
 
 use std::collections::HashMap;
 use std::sync::Arc;

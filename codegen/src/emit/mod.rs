@@ -8,6 +8,7 @@ mod homes;
 mod layout;
 mod managed;
 mod moves;
+pub(crate) mod probe;
 mod switch;
 
 pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Relocated, SYMBOL, Sequence};

@@ -3,6 +3,7 @@
 mod calls;
 mod dump;
 mod pairs;
+pub(crate) mod probe;
 mod structure;
 
 use hashbrown::HashMap;
@@ -175,6 +176,7 @@ impl<T: Rules> Selector<'_, T> {
 
     #[inline]
     pub fn credit(&mut self, rule: u16) {
+        crate::probe::fired(self.input.target.name, T::RULE_NAMES, rule);
         if self.input.options.listing {
             self.out.code.instrs[self.uncredited..].iter_mut().for_each(|instr| instr.rule = Some(rule));
             (self.uncredited, self.last_rule) = (self.out.code.instrs.len(), Some(rule));

@@ -14,6 +14,7 @@ mod dump;
 mod numbering;
 mod order;
 mod placement;
+pub(crate) mod probe;
 mod rewrite;
 
 pub use build::Builder;

@@ -13,10 +13,10 @@ pub(super) fn simplify(numbering: &mut Numbering, ty: Type, value: Value) -> Opt
     matcher::constructor_simplify(&mut Rewriter { numbering, ty }, ty, value)
 }
 
-struct Rewriter<'a> {
-    numbering: &'a mut Numbering,
+pub(super) struct Rewriter<'a> {
+    pub numbering: &'a mut Numbering,
     /// Of the value that is being rewritten.
-    ty: Type,
+    pub ty: Type,
 }
 
 impl Rewriter<'_> {
@@ -32,7 +32,9 @@ impl Rewriter<'_> {
 impl matcher::Context for Rewriter<'_> {
     pattern_methods!();
 
-    fn fired(&mut self, _rule: u16) {}
+    fn fired(&mut self, rule: u16) {
+        crate::probe::fired("rewrite", matcher::RULES, rule)
+    }
 
     fn build(&mut self, op: &Op, x: Value, y: Value, z: Value) -> Value {
         let ty = match op.result() {
