@@ -10,7 +10,8 @@ use crate::solver::Solver;
 use crate::support::Outcome;
 
 /// These read the graph or make registers, and compute nothing that could be compared.
-const STRUCTURAL: &[&str] = &["has_type", "no_value", "reg", "constant", "single", "symbol_plus", "zero_reg", "page"];
+const STRUCTURAL: &[&str] =
+    &["has_type", "no_value", "reg", "constant", "single", "symbol_plus", "zero_reg", "page", "in_frame", "frame_reg"];
 
 pub fn check(set: &RuleSet, models: &Models) -> Outcome {
     let (made, mut solver, mut faults) = ((set.helper_calls)(), Solver::new(), Vec::new());

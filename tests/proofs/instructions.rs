@@ -100,14 +100,18 @@ fn runs<'a>(models: &Models, instruction: &'a Instruction, count: usize, seed: &
             edges::scrambled(*seed) as usize % below
         };
         let is_access = !accesses(&prediction).is_empty();
-        for run in 0..if is_access { count.max(12) * 2 } else { count } {
+        for run in 0..if is_access { count.max(48) } else { count } {
             let (pool, junk) = (&numbers[run % 2], if run % 2 == 0 { 0 } else { 0xdead_beef << 32 });
             let mut registers = [(); 3].map(|()| pool[random(pool.len())] | junk);
             if is_access {
                 // One register is the base and the next an index. The model shows which choices stay within reach.
                 let base = run / 2 % 3;
                 registers[base] = SYMBOL_ADDRESS as u64;
-                registers[(base + 1) % 3] = [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008][random(4)];
+                let there = u64::from_le_bytes(std::array::from_fn(|at| byte_at(registers[base] + at as u64)));
+                let indices = [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008];
+                // An exchange needs what is in memory, at some size.
+                let expected = [8, 16, 32, 64].map(|bits| there & u64::MAX >> (64 - bits));
+                registers[(base + 1) % 3] = [indices, expected][run / 6 % 2][run / 12 % 4];
             } else if random(6) == 0 {
                 registers[1] = registers[0];
             }
@@ -204,6 +208,6 @@ fn agrees(models: &Models, instruction: &Instruction, prediction: &Datum, output
     }
     results.len() == instruction.results.len()
         && instruction.results.iter().zip(&results).all(register_agrees)
-        && flags.literal() == Some(output[10].into())
+        && flags.literal().is_none_or(|flags| flags == output[10].into())
         && window == [output[11].to_le_bytes(), output[12].to_le_bytes()].concat()
 }

@@ -2,12 +2,12 @@
 
 use mach::{Module, Op, Symbol};
 
+use super::Arm64;
 use super::encode::*;
 use super::fields::*;
-use super::registers::{ZR, v, x};
+use super::registers::{STANDARD, ZR, v, x};
 use super::rules::Test;
 use super::rules::matcher::{self, Context};
-use super::{Arm64, DESCRIPTION};
 use crate::code::{Constraint, VReg};
 use crate::emit::Label;
 use crate::emit::probe::assembled;
@@ -15,11 +15,11 @@ use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, TYPES};
 use crate::probe::{call_text, numbers, sample_module, with_symbols_described};
 use crate::registers::{Class, PReg};
 use crate::select::probe::with_selector;
-use crate::select::{FLOAT, INT, TIED_INT, Written};
+use crate::select::{EARLY_INT, FLOAT, INT, TIED_INT, Written};
 use crate::target::Target;
 
 pub(crate) const RULE_SET: RuleSet = RuleSet {
-    name: DESCRIPTION.name,
+    name: STANDARD.name,
     sources: include!(concat!(env!("OUT_DIR"), "/sources_of_arm64.rs")),
     rules: matcher::RULES,
     helper_calls,
@@ -44,7 +44,7 @@ fn helper_calls() -> Vec<HelperCall> {
     let comparisons = Op::ALL.iter().filter(|op| op.negated_and_swapped().is_some());
     let offsets = || numbers().into_iter().filter(|offset| offset.unsigned_abs() < 1 << 18).chain(OFFSETS);
     let symbol_offsets = [-(1 << 22) - 8, -(1 << 22), 0, 1, 2, 4, (1 << 22) - 8];
-    let calls = with_selector::<Arm64, _>(&module, &DESCRIPTION, |selector| {
+    let calls = with_selector::<Arm64, _>(&module, &STANDARD, |selector| {
         helper_calls! { selector:
             nothing();
             width(ty in TYPES);
@@ -57,6 +57,8 @@ fn helper_calls() -> Vec<HelperCall> {
             bit(ty in INTEGERS, number in COUNTS);
             extend(kind in ExtendKind::samples(), count in COUNTS);
             field(ty in TYPES, low in COUNTS, length in COUNTS);
+            plus(a in COUNTS, b in COUNTS);
+            overflow_test(op in Op::ALL);
             minus(a in COUNTS, b in COUNTS);
             cond(op in comparisons);
             equality(op in Op::ALL);
@@ -150,14 +152,14 @@ fn with_registers(
         let inputs = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
         let regs: Vec<PReg> = results.iter().copied().chain(inputs).collect();
         let call = call_text(name, &args.collect::<Vec<_>>());
-        assembled(module, &DESCRIPTION, &call, &results, |asm| inst.assemble(asm, &regs))
+        assembled(module, &STANDARD, &call, &results, |asm| inst.assemble(asm, &regs))
     };
     (0..=reads).map(variant).collect()
 }
 
 /// A branch, in code that gives 1 if it is taken and 0 if not.
 fn branch(module: &Module, test: Test) -> Instruction {
-    assembled(module, &DESCRIPTION, &call_text("branch_outcome", &[&test]), &[x(4)], |asm| {
+    assembled(module, &STANDARD, &call_text("branch_outcome", &[&test]), &[x(4)], |asm| {
         let taken = asm.label();
         logic_imm(asm, Orri, x(4), ZR, Mask::new(X, 1).expect("one bit is a mask"));
         Arm64::branch(asm, test, x(1), true, taken);

@@ -3,19 +3,20 @@
 use mach::Module;
 
 use super::assembler::{Assembler, AssemblerBuffers};
+use crate::pipeline::Options;
 use crate::probe::{Instruction, with_symbols_described};
 use crate::registers::{Class, PReg};
 use crate::target::Description;
 
 pub(crate) fn assembled(
     module: &Module,
-    target: &Description,
+    target: &'static Description,
     call: &str,
     results: &[PReg],
     put: impl FnOnce(&mut Assembler),
 ) -> Instruction {
     let mut buffers = AssemblerBuffers::default();
-    let mut asm = Assembler::new(module, &mut buffers, false);
+    let mut asm = Assembler::new(module, target, Options::default(), &mut buffers);
     put(&mut asm);
     assert!(asm.patch(target.patch), "a few instructions reach one another");
     Instruction {

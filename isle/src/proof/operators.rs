@@ -87,6 +87,8 @@ pub(super) fn apply(name: &str, args: &[Datum], state: &mut State) -> Result<Dat
 
         // A number that nothing is known of.
         ("any", [to]) => state.fresh(Sort::Bits(width(to)?)),
+        // The same, but one number wherever it has this name.
+        ("unknown", [name]) => Term::variable(name.to_string(), Sort::Bits(64)),
         // The number itself, with a hint that it is below a small bound.
         ("split", [bound, datum]) => {
             let number = datum.to_term(Sort::Bits(64))?;
