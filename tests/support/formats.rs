@@ -43,7 +43,10 @@ fn check_assembly(
     linker: impl Fn() -> Command,
 ) -> Outcome {
     let options = options.debug(true);
-    fs::write(folder.join("case.s"), machlift::compile_to_assembly(&case.parse()?, &options)?)?;
+    let assembly = machlift::compile_to_assembly(&case.parse()?, &options)?;
+    let mut words = assembly.split(|c: char| !c.is_alphanumeric() && c != '_');
+    ensure(!words.any(|word| word == "x18" || word == "w18"), || "the platform's register is used".into())?;
+    fs::write(folder.join("case.s"), assembly)?;
     fs::write(folder.join("case.o"), case.compile(&options)?)?;
     let link = || {
         succeed(linker().current_dir(folder).args(["case.o", "-o", "linked"]))?;
