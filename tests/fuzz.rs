@@ -117,8 +117,8 @@ fn kept_programs(target: &'static Target) -> Outcome {
 }
 
 fn generator_has_every_op() -> Outcome {
-    // The target chooses its result, so there is nothing to compare.
-    let mut seen = vec![Op::ReturnAddr];
+    // The first two have no result to compare, and the fuzzer's runtime has no allocator to call.
+    let mut seen = vec![Op::ReturnAddr, Op::State, Op::AllocDynamic];
     for seed in 0..300u64 {
         for function in mach::parse(&generate(&seed.to_le_bytes(), true))?.functions() {
             for instruction in &function.body {

@@ -134,6 +134,9 @@ pub enum Opcode {
     /// `alloca`, `stack_save` or `stack_restore`.
     Stack(Op),
     ReturnAddr,
+    State,
+    /// Reads its input, and emits nothing.
+    KeepAlive,
     Call(Call),
     /// Reserves these of `Code::heap_blocks`. With none, it polls.
     Alloc(Span),
@@ -154,11 +157,11 @@ impl Opcode {
     /// What a listing says of code that no rule chose.
     pub fn reason(self) -> &'static str {
         match self {
-            Opcode::Machine(_) | Opcode::Copy | Opcode::Entry => "move",
+            Opcode::Machine(_) | Opcode::Copy | Opcode::Entry | Opcode::KeepAlive => "move",
             Opcode::Load(Area::Cell(_)) | Opcode::Store(Area::Cell(_), _) | Opcode::Land(_) | Opcode::Try(_) => "try",
             Opcode::ThreadLocal(_) => "thread-local",
             Opcode::Stack(_) => "stack",
-            Opcode::Load(_) | Opcode::Store(..) | Opcode::ReturnAddr => "convention",
+            Opcode::Load(_) | Opcode::Store(..) | Opcode::ReturnAddr | Opcode::State => "convention",
             Opcode::Call(_) | Opcode::TailCall(_) => "call",
             Opcode::Alloc(blocks) if blocks.is_empty() => "poll",
             Opcode::Alloc(_) => "alloc",
@@ -247,6 +250,8 @@ pub struct Code {
     pub holdings: Vec<(Reg, Held, Span)>,
     pub calls_managed_code: bool,
     pub allocates_by_call: bool,
+    /// The bytes after the traps that are roots at every safepoint.
+    pub scanned_bytes: u32,
     pub hoists_constants: bool,
     pub allocatable: RegSet,
     /// The registers that the function must save before it writes them.

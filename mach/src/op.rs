@@ -222,6 +222,10 @@ ops! {
 
     Alloc "alloc" Plain (I64) -> Val, MANAGED | COLLECTS, "A new heap block of a literal number of bytes, header included.";
     AllocJoined "alloc.joined" Plain (I64) -> Val, MANAGED, "A new heap block that the `alloc` before it reserves too.";
+    AllocDynamic "alloc.dynamic" Plain (I64) -> Val, MANAGED | COLLECTS, "A new heap block of any number of bytes, from the runtime's allocator.";
+    SlotScanned "slot.scanned" Plain (I64) -> I64, MANAGED, "The address of this instruction's own roots in the frame, of a literal size. They are 0 on entry.";
+    KeepAlive "keep_alive" Plain (Val), MANAGED, "Keeps a value a root until here.";
+    State "state" Plain () -> I64, MANAGED, "The address of the thread's state block.";
     Poll "poll" Plain (), MANAGED | COLLECTS, "Lets the runtime interrupt.";
     DlsGet "dls_get" Plain () -> Val, MANAGED, "The root of the thread's local storage.";
 

@@ -42,6 +42,8 @@ keywords! {
         Alloc24 = "alloc24",
         /// Allocates 32 bytes, for small code.
         Alloc32 = "alloc32",
+        /// Called by `alloc.dynamic`, as a managed function from the size to the block.
+        AllocDynamic = "alloc_dynamic",
         /// Called by `raise`.
         Raise = "raise",
         /// Called by `raise.reraise`.

@@ -141,7 +141,7 @@ fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     Some(line.strip_prefix("// ")?.strip_prefix(name)?.strip_prefix(':')?.trim())
 }
 
-/// `...` stands for any instructions, and `no X` says that none in the function matches X.
+/// `...` stands for any instructions, and `no X` says that none from there on matches X.
 fn matches(expected: &[&str], found: &[&str]) -> bool {
     match expected.split_first() {
         None => found.is_empty(),

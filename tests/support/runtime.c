@@ -66,6 +66,9 @@ int64_t *test_move_all(int64_t *registers, char *stack, int64_t *heap) {
   return heap;
 }
 
+/* The words that survived the last collection. */
+int64_t test_survivors(void) { return copied - to; }
+
 int64_t *test_heap(void) { return from + WORDS; }
 
 #define PAIRS(op, base) \
@@ -75,8 +78,13 @@ int64_t *test_heap(void) { return from + WORDS; }
   ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30\n" \
   op " d\\n, d31, [" base ", 192 + 8 * \\n]\n.endr\n"
 
+#define COLLECT \
+  "  stp x29, x30, [sp, -16]!\n  sub sp, sp, 448\n" PAIRS("stp", "sp") \
+  "  mov x0, sp\n  add x1, sp, 464\n  mov x2, x27\n  bl test_move_all\n  mov x27, x0\n" PAIRS("ldp", "sp") \
+  "  add sp, sp, 448\n  ldp x29, x30, [sp], 16\n"
+
 __asm__(
-    ".text\n.globl enter_managed, test_collect, test_c_call, test_bound_error\n"
+    ".text\n.globl enter_managed, test_collect, test_alloc, test_c_call, test_bound_error\n"
     "enter_managed:\n"
     "  stp x29, x30, [sp, -16]!\n  stp x27, x28, [sp, -16]!\n  stp x26, xzr, [sp, -16]!\n  sub sp, sp, 448\n" PAIRS("stp", "sp")
     "  bl test_heap\n  mov x27, x0\n  ldp x9, x0, [sp]\n"
@@ -88,10 +96,9 @@ __asm__(
     "  add sp, sp, 448\n  ldp x26, xzr, [sp], 16\n  ldp x27, x28, [sp], 16\n  ldp x29, x30, [sp], 16\n  ret\n"
 
     /* Like a linker's stub, it spoils x16, x17 and the flags. */
-    "test_collect:\n"
-    "  stp x29, x30, [sp, -16]!\n  sub sp, sp, 448\n" PAIRS("stp", "sp")
-    "  mov x0, sp\n  add x1, sp, 464\n  mov x2, x27\n  bl test_move_all\n  mov x27, x0\n" PAIRS("ldp", "sp")
-    "  add sp, sp, 448\n  ldp x29, x30, [sp], 16\n  mov x16, -1\n  adds x17, x16, x16\n  ret\n"
+    "test_collect:\n" COLLECT "  mov x16, -1\n  adds x17, x16, x16\n  ret\n"
+
+    "test_alloc:\n" COLLECT "  sub x27, x27, x0\n  add x0, x27, 8\n  ret\n"
 
     "test_c_call:\n"
     "  stp x29, x30, [sp, -16]!\n  blr x8\n"

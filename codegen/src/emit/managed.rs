@@ -58,6 +58,7 @@ impl<T: Target> Emitter<'_, T> {
                 Location::Slot(slot) => Place::Stack(self.frame.slot(slot)),
                 Location::Constant => unreachable!("a constant is no root"),
             }));
+            out.roots.extend((0..code.scanned_bytes).step_by(8).map(|offset| Place::Stack(code.traps_end + offset)));
             let outer = |&region: &Region| (region != Region::OUTSIDE).then(|| code.regions[region].parent);
             for region in std::iter::successors((code.cell_count > 0).then_some(code.blocks[block].region), outer) {
                 out.roots

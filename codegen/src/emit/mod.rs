@@ -268,6 +268,8 @@ impl<T: Target> Emitter<'_, T> {
             }
             Opcode::ThreadLocal(symbol) => T::thread_local(asm, symbol),
             Opcode::Stack(op) => self.stack(op, first, second),
+            Opcode::State => T::address(asm, first, self.input.target.state, 0),
+            Opcode::KeepAlive => {}
             Opcode::ReturnAddr => T::return_address(asm, first, &self.frame),
             Opcode::Call(call) => {
                 T::call(

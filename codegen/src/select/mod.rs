@@ -349,6 +349,10 @@ impl<T: Rules> Selector<'_, T> {
             }
             Kind::CellStore(cell) | Kind::Keep(cell) => self.store(Area::Cell(self.out.buffers.cell_slots[cell]), 8, x),
             Kind::Opaque => self.copy(value, x),
+            Kind::KeepAlive => {
+                let input = self.any(x);
+                self.push(Opcode::KeepAlive, &[], &[input]);
+            }
             Kind::Exception(region) => {
                 let exception = self.exception(value);
                 self.push(Opcode::Land(region), &[exception], &[]);
@@ -363,9 +367,9 @@ impl<T: Rules> Selector<'_, T> {
             Kind::DlsGet => {
                 self.load(value, Area::State(self.input.module.runtime().number(RuntimeNumber::LocalStorage)?))
             }
-            Kind::ReturnAddr => {
+            Kind::ReturnAddr | Kind::State => {
                 let result = self.any(value);
-                self.push(Opcode::ReturnAddr, &[result], &[]);
+                self.push(if node.kind == Kind::State { Opcode::State } else { Opcode::ReturnAddr }, &[result], &[]);
             }
             Kind::ThreadLocal(symbol) => {
                 let result = Operand::fixed(self.vreg(value), self.input.target.c.results[Class::Int as usize][0]);

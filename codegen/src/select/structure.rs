@@ -20,6 +20,7 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     code.traps_end =
         graph.outgoing_bytes + TRAP_BYTES * graph.regions.iter().map(|region| region.depth).max().unwrap_or(0);
     code.locals_end = code.traps_end + graph.local_bytes.next_multiple_of(8);
+    code.scanned_bytes = graph.scanned_bytes;
     code.allocates_by_call = input.wants_small_code();
     code.hoists_constants = input.options.optimise;
     let own = input.registers(input.signature().convention);

@@ -56,6 +56,7 @@ impl Dump<'_> {
                 | Kind::Keep(_)
                 | Kind::Fence(_)
                 | Kind::Poll
+                | Kind::KeepAlive
                 | Kind::CellStore(_)
         ) {
             write!(out, "v{}: {} = ", value.index(), node.ty)?;

@@ -73,6 +73,8 @@ pub enum Kind {
     Alloc,
     Poll,
     DlsGet,
+    State,
+    KeepAlive,
     ReturnAddr,
     /// The first node of the handler of a region.
     Exception(Region),
@@ -176,6 +178,8 @@ pub struct Graph {
     pub receipts: Vec<Passing>,
     pub outgoing_bytes: u32,
     pub local_bytes: u32,
+    /// How many of those, at their start, are roots.
+    pub scanned_bytes: u32,
     /// On request.
     pub holdings: Vec<Holding>,
     pub heap_blocks: Vec<HeapBlock>,
@@ -231,6 +235,7 @@ impl Graph {
                 | Stack(_)
                 | Alloc
                 | Poll
+                | KeepAlive
                 | Exception(_)
                 | Keep(_)
         )

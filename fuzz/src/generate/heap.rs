@@ -41,6 +41,17 @@ impl Generator<'_> {
                 let (test, [yes, no]) = (self.test(0), [0; 2].map(|_| self.root(kind, depth - 1)));
                 format!("select {}, {yes}, {no}", self.temporary(Type::I64, test))
             }
+            (4, _) if !self.stack_moves && self.choices.one_in(3) => {
+                let (value, slot) = (self.root(kind, depth - 1), self.temporary(Type::I64, "slot.scanned 16"));
+                emit!(self, "store.val [{slot} + 8], {value}; poll");
+                format!("load.val [{slot} + 8]")
+            }
+            (4, _) if self.choices.one_in(4) => {
+                let value = self.root(kind, depth - 1);
+                let kept = self.temporary(Type::Val, format!("move {value}"));
+                emit!(self, "poll; keep_alive {kept}");
+                return kept;
+            }
             (4, _) => format!("{} {}", self.choices.pick(&["opaque", "move"]), self.root(kind, depth - 1)),
             (9, _) => {
                 let (block, ty) = (self.root(Kind::Block, depth - 1), self.choices.pick(&[Type::Addr, Type::I64]));

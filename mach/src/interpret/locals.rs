@@ -78,13 +78,17 @@ impl Interpreter<'_> {
     /// The ops on slots, on the stack and on lists. Those without a result give zero.
     pub(super) fn on_stack(&mut self, instruction: &Instruction, ty: Type, [a, b]: [i64; 2]) -> Step<i64> {
         match instruction.op {
-            Op::Slot | Op::Alloca => {
-                let owner = if instruction.op == Op::Slot { Owner::Instruction(self.frame.at) } else { Owner::Alloca };
+            Op::Slot | Op::SlotScanned | Op::Alloca => {
+                let owner =
+                    if instruction.op == Op::Alloca { Owner::Alloca } else { Owner::Instruction(self.frame.at) };
                 if let Some(address) = self.local(owner).filter(|_| owner != Owner::Alloca) {
                     return Ok(address);
                 }
                 let local = self.new_local(owner, a as u64)?;
                 self.locals.push(local);
+                if instruction.op == Op::SlotScanned {
+                    self.memory.write(local.address, a as u64)?.fill(0);
+                }
                 return Ok(local.address);
             }
             Op::StackSave => return Ok(self.memory.mark()),

@@ -31,7 +31,7 @@ impl Interpreter<'_> {
                     (self.address(args[0], 0)?, self.address(args[1], 0)?, self.read(args[2]).bits as u64);
                 return self.memory.copy(to, from, size).and_then(|()| self.spend(size / BYTES_PER_STEP));
             }
-            (Op::Slot | Op::Alloca | Op::StackSave | Op::StackRestore, _)
+            (Op::Slot | Op::SlotScanned | Op::Alloca | Op::StackSave | Op::StackRestore, _)
             | (Op::VaStart | Op::VaCopy | Op::VaArg | Op::VaArgF64 | Op::VaArgStruct, _) => {
                 let operands = std::array::from_fn(|at| args.get(at).map_or(0, |&arg| self.read(arg).bits));
                 self.on_stack(instruction, ty, operands)?.into()
@@ -44,11 +44,18 @@ impl Interpreter<'_> {
                 return Ok(());
             }
             (Op::Opaque, _) => self.read(args[0]),
-            (Op::Alloc | Op::AllocJoined, _) => {
+            (Op::Alloc | Op::AllocJoined | Op::AllocDynamic, _) => {
+                let bytes = self.read(args[0]).bits;
+                let header = i64::from(self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0));
+                if bytes <= header || bytes % 8 != 0 {
+                    return undefined("the size of a block is a multiple of 8, above the header's");
+                }
                 self.pass_safepoint(op);
-                let start = self.memory.allocate(Kind::Managed, self.read(args[0]).bits as u64)?;
-                self.fresh(start + i64::from(self.module.runtime().number(RuntimeNumber::Header).unwrap_or(0)))
+                let start = self.memory.allocate(Kind::Managed, bytes as u64)?;
+                self.fresh(start + header)
             }
+            (Op::KeepAlive, _) => return Ok(()),
+            (Op::State, _) => return unsupported("the interpreter has no state block"),
             (Op::Poll, _) => {
                 self.pass_safepoint(op);
                 return Ok(());

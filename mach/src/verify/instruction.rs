@@ -128,6 +128,7 @@ impl Checker<'_> {
             Op::Alloc | Op::Poll => {
                 self.need_symbol(RuntimeSymbol::Collect).and(self.need_number(RuntimeNumber::HeapLimit))
             }
+            Op::AllocDynamic => self.need_symbol(RuntimeSymbol::AllocDynamic),
             Op::DlsGet => self.need_number(RuntimeNumber::LocalStorage),
             Op::Checkbound => self.need_symbol(RuntimeSymbol::BoundError),
             _ => Ok(()),

@@ -79,11 +79,18 @@ impl Checker<'_> {
     pub(super) fn check_stack_use(&self, op: Op, args: &[Arg]) -> Checked {
         let is_alignment = |arg: Arg| matches!(arg, Arg::Const(_, to) if to.count_ones() == 1 && (1..=Data::MAX_ALIGN.into()).contains(&to));
         match (op, args) {
-            (Op::Slot, _) if self.managed && self.module.runtime().number(RuntimeNumber::StackBase).is_some() => {
+            (Op::Slot | Op::SlotScanned, _)
+                if self.managed && self.module.runtime().number(RuntimeNumber::StackBase).is_some() =>
+            {
                 Err("this runtime's stacks may move, so managed code cannot have the address of a slot".into())
             }
             (Op::Slot, [size, _]) if !matches!(size, Arg::Const(_, 0..=MAX_SLOT)) => {
                 Err("the size of a slot is a literal, up to 128 MiB".into())
+            }
+            (Op::SlotScanned, [size]) => {
+                require(matches!(size, Arg::Const(_, bytes @ 8..=4096) if bytes % 8 == 0), || {
+                    "the size of a scanned slot is a literal multiple of 8, from 8 to 4096".into()
+                })
             }
             (Op::Slot | Op::Alloca, &[_, align]) => {
                 require(is_alignment(align), || "an alignment is a literal power of two, up to 65536".into())

@@ -1,7 +1,7 @@
 //! Parameters, calls and results. What C passes in pieces, or extended, is spelt out here as ordinary nodes.
 
 use mach::collections::Span;
-use mach::{Arg, Chunk, Convention, Form, Module, Op, Reg, Signature, Type};
+use mach::{Arg, Chunk, Convention, Form, Module, Op, Reg, RuntimeSymbol, Signature, Type};
 
 use super::{NONE, Walk};
 use crate::abi::{Aggregate, Part, Passing, Placed};
@@ -146,6 +146,16 @@ impl<'a> Walk<'a> {
         passed.extend(arguments.map(|argument| (argument, places.word(Type::I64))));
         let list = self.passed(&mut passed);
         self.push_call(Op::CallNoalloc, Convention::C, false, (list, 0));
+    }
+
+    pub(super) fn call_allocator(&mut self, bytes: Value) -> Value {
+        let (input, managed) = (self.input, Convention::Managed);
+        let symbol = input.module.runtime().symbol(RuntimeSymbol::AllocDynamic).expect("the verifier requires it");
+        let size = (bytes, input.argument_places(managed).word(Type::I64));
+        let mut passed = vec![(self.nodes().symbol(symbol, 0), Passing::State(0)), size];
+        let list = self.passed(&mut passed);
+        self.push_call(Op::Call, managed, false, (list, 0));
+        self.received(Kind::Result, Type::Val, input.result_places(managed).word(Type::Val))
     }
 
     pub(super) fn tail_call(&mut self, signature: &'a Signature, args: &'a [Arg]) -> Terminator {

@@ -1,9 +1,10 @@
 //! Loads, stores, atomics, block copies, and room on the stack.
 
-use mach::{Chunk, Op, Ordering, Type};
+use mach::{Arg, Chunk, Convention, Op, Ordering, RuntimeNumber, Type};
 
 use super::{NONE, Walk};
 use crate::abi::Aggregate;
+use crate::pipeline::Input;
 use crate::ssa::{Kind, Value};
 
 /// A longer copy calls the C library.
@@ -165,6 +166,30 @@ impl Walk<'_> {
         graph.local_bytes = MAX_LOCALS.min(offset + bytes.max(1) + align.saturating_sub(STACK_ALIGN));
         let start = self.nodes().floating(Kind::Local, offset.into());
         if align > STACK_ALIGN { self.round_up(start, align) } else { start }
+    }
+
+    /// Every safepoint lists all scanned slots, so they are valid from the start. They come first among the slots.
+    pub(super) fn clear_scanned_slots(&mut self) {
+        let Input { function, module, .. } = self.input;
+        let is_managed = self.input.signature().convention == Convention::Managed;
+        if !is_managed || module.runtime().number(RuntimeNumber::StackBase).is_some() {
+            return;
+        }
+        for instruction in function.body.iter().filter(|it| it.op == Op::SlotScanned) {
+            let &[Arg::Const(_, bytes)] = function.args(instruction) else {
+                unreachable!("the verifier checks the size")
+            };
+            let (slot, zero) = (self.slot(bytes as u32, 8), self.nodes().constant(Type::I64, 0));
+            (0..bytes as i32).step_by(8).for_each(|offset| self.store_whole(slot, offset, Type::I64, zero));
+        }
+        self.graph().scanned_bytes = self.graph().local_bytes;
+        self.scanned_left = self.graph().local_bytes;
+    }
+
+    pub(super) fn scanned_slot(&mut self, bytes: u32) -> Value {
+        self.scanned_left = self.scanned_left.saturating_sub(bytes);
+        let offset = self.scanned_left.into();
+        self.nodes().floating(Kind::Local, offset)
     }
 
     pub(super) fn alloca(&mut self, bytes: Value, align: u32) -> Value {

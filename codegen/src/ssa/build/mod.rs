@@ -85,6 +85,7 @@ impl Builder {
             state: self,
             region,
             allocation: (NONE, 0),
+            scanned_left: 0,
             result_address: NONE,
             list_start,
         };
@@ -116,6 +117,8 @@ struct Walk<'a> {
     region: Region,
     /// The last `alloc`, and the bytes of the blocks that have been joined to it.
     allocation: (Value, i64),
+    /// The scanned bytes that no `slot.scanned` has taken yet.
+    scanned_left: u32,
     /// Where the caller wants a struct result.
     result_address: Value,
     list_start: variadic::ListStart,
@@ -195,6 +198,7 @@ impl<'a> Walk<'a> {
         let function = self.input.function;
         if block == Block::ENTRY {
             self.parameters();
+            self.clear_scanned_slots();
             self.start_variables();
         }
         let start = self.graph().lists.len();
@@ -480,6 +484,13 @@ impl<'a> Walk<'a> {
                 NONE
             }
             Op::DlsGet => nodes.computed(Kind::DlsGet, ty, [NONE; 3], 0, nodes.epochs.memory),
+            Op::State => nodes.push(Kind::State, ty, [NONE; 3], 0),
+            Op::KeepAlive => nodes.push(Kind::KeepAlive, ty, [x, NONE, NONE], 0),
+            Op::AllocDynamic => self.call_allocator(x),
+            Op::SlotScanned => {
+                let bytes = nodes.graph.nodes[x].number as u32;
+                self.scanned_slot(bytes)
+            }
             Op::ReturnAddr => nodes.push(Kind::ReturnAddr, ty, [NONE; 3], 0),
             _ => {
                 nodes.graph.blocks[nodes.block].cold |= op == Op::Cold;
