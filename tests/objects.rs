@@ -189,5 +189,11 @@ fn apple_refusals(_: &Path) -> Outcome {
         let error = machlift::compile(&machlift::parse(text)?, &options).err().ok_or("it compiled")?;
         same((error.offset(), error.message().contains(message)), (Some(5), true))?;
     }
+    for statement in ["call @f(%p, %p): (i64, ..., $s)", "%s = va_arg.struct $s, %p"] {
+        let start = "struct $s size 16 align 16 { f64 * 2 at 0 }\nfunc @f(%p: i64, ...) { ";
+        let module = machlift::parse(&format!("{start}{statement} }}"))?;
+        let error = machlift::compile(&module, &Options::for_target(apple::TRIPLE)?).err().ok_or("it compiled")?;
+        same((error.offset(), error.message().contains("variadic argument on Apple")), (Some(start.len()), true))?;
+    }
     Ok(())
 }

@@ -38,11 +38,17 @@ struct Type {
     align: usize,
     /// For each byte, whether it is not padding.
     used: Vec<bool>,
+    /// A bit for each row of `SCALARS` that it holds.
+    scalars: u8,
 }
 
 impl Type {
     fn is_struct(&self) -> bool {
         self.mach.starts_with('$')
+    }
+
+    fn is_over_aligned_floats(&self) -> bool {
+        self.align > 8 && matches!(self.scalars, 1 | 2) && self.used.len() <= 32 && !self.used.contains(&false)
     }
 
     /// The chunk of its register. A narrow integer goes with dirty upper bits, and must arrive extended.
@@ -53,6 +59,7 @@ impl Type {
 
 struct Generator {
     random: Rng,
+    is_apple: bool,
     structs: usize,
     mach: String,
     c: String,
@@ -61,14 +68,15 @@ struct Generator {
 
 impl Generator {
     fn scalar(&mut self, among: std::ops::Range<usize>) -> Type {
-        let (mach, c, size) = SCALARS[self.random.usize(among)];
-        Type { mach: mach.into(), c: c.into(), align: size, used: vec![true; size] }
+        let row = self.random.usize(among);
+        let (mach, c, size) = SCALARS[row];
+        Type { mach: mach.into(), c: c.into(), align: size, used: vec![true; size], scalars: 1 << row }
     }
 
     /// A struct or a union of scalars from one range, so that many are all of one float type.
     fn aggregate(&mut self, among: std::ops::Range<usize>, depth: u32) -> Type {
         let (is_union, mut used, mut align) = (self.random.u32(..8) == 0, Vec::new(), 1);
-        let (mut mach, mut c) = (Vec::new(), String::new());
+        let (mut mach, mut c, mut scalars) = (Vec::new(), String::new(), 0);
         for index in 0..self.random.usize(1..4) {
             let field = if depth > 0 && self.random.u32(..4) == 0 {
                 self.aggregate(among.clone(), depth - 1)
@@ -87,7 +95,7 @@ impl Generator {
             }
             used.resize(used.len().max(offset + count * field.used.len()), false);
             used[offset..].iter_mut().zip(field.used.repeat(count)).for_each(|(byte, is_used)| *byte |= is_used);
-            align = align.max(own_align);
+            (align, scalars) = (align.max(own_align), scalars | field.scalars);
             mach.push(format!("{} * {count} at {offset}", field.mach));
             _ = write!(
                 c,
@@ -108,14 +116,20 @@ impl Generator {
             "typedef {} {{{c} }} {name};\n_Static_assert(sizeof({name}) == {size}, \"\");",
             if is_union { "union" } else { "struct" }
         );
-        Type { mach: format!("${name}"), c: name, align, used }
+        Type { mach: format!("${name}"), c: name, align, used, scalars }
     }
 
     fn ty(&mut self, is_variadic: bool, likes_floats: bool) -> Type {
         let among =
             [0..1, 1..2, 0..2, 0..8, 2..8, 4..6][self.random.usize(if likes_floats { 0..4 } else { 0..6 })].clone();
         match self.random.bool() {
-            true => self.aggregate(among, 2),
+            true => loop {
+                // Apple's target refuses these, and tests/objects.rs checks that it does.
+                let ty = self.aggregate(among.clone(), 2);
+                if !(self.is_apple && is_variadic && ty.is_over_aligned_floats()) {
+                    break ty;
+                }
+            },
             false if is_variadic => self.scalar(1..if likes_floats { 3 } else { 4 }),
             false => self.scalar(among),
         }
@@ -221,7 +235,8 @@ impl Generator {
 }
 
 /// Writes `ours.o` and `theirs.c`, whose `test` prints each signature that fails, and how many did not.
-fn write_batch(folder: &Path, batch: u64, options: Options) -> Outcome {
+fn write_batch(folder: &Path, batch: u64, triple: &str) -> Outcome {
+    let (options, is_apple) = (Options::for_target(triple)?, triple == apple::TRIPLE);
     let c = format!(
         "_Alignas(16) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
 static int same(int index, const char *mask) {{
@@ -232,7 +247,7 @@ static int same(int index, const char *mask) {{
         MAX_ARGUMENTS + 1
     );
     let mach = "extern data @given\nextern data @taken\n".into();
-    let mut generator = Generator { random: Rng::with_seed(0), structs: 0, mach, c, checks: String::new() };
+    let mut generator = Generator { random: Rng::with_seed(0), is_apple, structs: 0, mach, c, checks: String::new() };
     (batch * BATCH..(batch + 1) * BATCH).for_each(|number| generator.signature(number));
     let Generator { mach, c, checks, .. } = generator;
     let driver = format!(
@@ -267,7 +282,7 @@ int main(void) {{ return test(print); }}
 }
 
 fn on_linux(folder: &Path, target: &Target, batch: u64, mut compiler: Command) -> Outcome<String> {
-    write_batch(folder, batch, target.options())?;
+    write_batch(folder, batch, target.triple)?;
     succeed(compiler.current_dir(folder).args([
         "-O1",
         "-fPIE",
@@ -300,7 +315,7 @@ fn main() {
     }
     trials.extend((0..batches).map(|batch| {
         trial(format!("apple::clang::{batch}"), apple::tools(), move |folder| {
-            write_batch(folder, batch, Options::for_target(apple::TRIPLE)?)?;
+            write_batch(folder, batch, apple::TRIPLE)?;
             all_pass(apple::run(folder, &[folder.join("ours.o")], &[folder.join("theirs.c")]))
         })
     }));

@@ -93,6 +93,8 @@ pub struct CRules {
     /// From a type, its bytes in C, and whether it comes after `...`.
     pub scalar: fn(&mut Places, Type, u32, bool) -> Passing,
     pub aggregate: fn(&mut Places, Aggregate, bool) -> Placed,
+    /// Why an aggregate cannot come after `...`, if it cannot.
+    pub variadic_obstacle: fn(Aggregate) -> Option<&'static str>,
     /// Holds the address for a result that is returned in memory.
     pub result_address: PReg,
     /// A `va_list` starts with the address of the next argument on the stack.
@@ -151,6 +153,14 @@ impl<'a> Input<'a> {
         let function = self.function;
         let form = move |(index, &arg)| callee.param_form(index).unwrap_or_else(|| Form::Value(function.type_of(arg)));
         arguments.iter().enumerate().map(move |it| (form(it), it.0 >= callee.fixed_count()))
+    }
+
+    fn check_variadic(&self, form: Form) -> Result<(), String> {
+        let obstacle = match form {
+            Form::Struct(_) => (self.target.c_rules.variadic_obstacle)(self.aggregate(form)),
+            _ => None,
+        };
+        obstacle.map_or(Ok(()), |what| Err(format!("{what} cannot be a variadic argument on {}", self.target.name)))
     }
 
     pub fn switches_stacks(&self) -> bool {
@@ -230,8 +240,15 @@ pub fn check(input: Input) -> Result<(), Error> {
     for instruction in &function.body {
         let (args, located) =
             (function.args(instruction), |message| Error::in_instruction(module, function, instruction, message));
-        if let Detail::Signature(id) = instruction.detail {
-            input.check_call(instruction.op, &module.signatures()[id], &args[1..]).map_err(located)?;
+        match instruction.detail {
+            Detail::Signature(id) => {
+                let callee = &module.signatures()[id];
+                input.check_call(instruction.op, callee, &args[1..]).map_err(located)?;
+                let mut further = input.argument_forms(callee, &args[1..]).skip(callee.fixed_count());
+                further.try_for_each(|(form, _)| input.check_variadic(form)).map_err(located)?;
+            }
+            Detail::Struct(id) => input.check_variadic(Form::Struct(id)).map_err(located)?,
+            _ => {}
         }
         if switches_stacks {
             input.check_thread_locals(args).map_err(located)?;

@@ -12,6 +12,7 @@ use crate::registers::Class;
 pub const STANDARD: CRules = CRules {
     scalar: scalar::<false>,
     aggregate: aggregate::<false>,
+    variadic_obstacle: |_| None,
     result_address: x(8),
     va_list_bytes: 32,
     save_areas: Some([SaveArea { end: 8, next: 24, stride: 8 }, SaveArea { end: 16, next: 28, stride: 16 }]),
@@ -20,6 +21,8 @@ pub const STANDARD: CRules = CRules {
 pub const APPLE: CRules = CRules {
     scalar: scalar::<true>,
     aggregate: aggregate::<true>,
+    // clang's callers align it to 8, and its `va_arg` to more, so no choice of ours suits both.
+    variadic_obstacle: |it| (it.align > 8 && homogeneous(it).is_some()).then_some("an over-aligned struct of floats"),
     result_address: x(8),
     va_list_bytes: 8,
     save_areas: None,
