@@ -123,7 +123,11 @@ pub fn allocates_soundly(text: &str) -> Verdict {
         for triple in TARGETS.iter().map(|target| &target.triple).chain(ONLY_COMPILED) {
             let mut options = Options::for_target(triple).expect("the target has a back end").debug(true);
             options.codegen.checks_allocation = true;
-            machlift::compile(&module, &options).map_err(|error| failed(format!("{triple}: not compiled"), error))?;
+            match machlift::compile(&module, &options) {
+                // The one thing that the generator writes and a target refuses.
+                Err(error) if error.message().contains("cannot be a variadic argument on Apple") => {}
+                compiled => _ = compiled.map_err(|error| failed(format!("{triple}: not compiled"), error))?,
+            }
         }
         Ok(())
     })
