@@ -16,7 +16,7 @@ use fuzz::choices::Choices;
 use fuzz::generate::generate;
 use fuzz::mutate::mutate;
 use fuzz::reduce::reduce;
-use fuzz::runner::{Mode, Runner, tools};
+use fuzz::runner::{Mode, Request, Runner, tools};
 use fuzz::target::{TARGETS, Target};
 use mach::Op;
 use support::{Outcome, ensure, files, same, trial};
@@ -35,6 +35,7 @@ fn main() {
             ("differential", |target| differential(target, "differential", false)),
             ("managed", |target| differential(target, "managed", true)),
             ("kept_programs", kept_programs),
+            ("branches_at_their_limits", branches_at_their_limits),
             ("runner_moves_blocks", runner_moves_blocks),
         ];
         let (compiler, emulator) = tools(target);
@@ -48,7 +49,7 @@ fn main() {
 
 fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
     let (mut runner, name) = (Runner::build(target)?, format!("{name}-{}", target.architecture));
-    campaign(&name, 2000, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
+    campaign(&name, 2500, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
 }
 
 fn allocator() -> Outcome {
@@ -116,6 +117,30 @@ fn kept_programs(target: &'static Target) -> Outcome {
     Ok(())
 }
 
+/// Every distance near the reach of a short branch: 128 bytes on x86-64, and 8,192 instructions on arm64.
+fn branches_at_their_limits(target: &'static Target) -> Outcome {
+    let mut runner = Runner::build(target)?;
+    // On x86-64 the two lines differ in size by one byte.
+    let mixes = (20..48).flat_map(|count| (0..4).map(move |longer| (count, longer)));
+    for (count, longer) in mixes.chain((8182..8196).map(|count| (count, 0))) {
+        let filler = "%x = add %x, %one\n".repeat(count) + &"%x = rotr %x, 3\n".repeat(longer);
+        let text = format!(
+            "export func @run() -> i64 {{
+                %one = opaque 1; %x = opaque 0; %round = opaque 0
+                label again
+                if odd %round {{ {filler} }}
+                %round = add %round, 1
+                %done = and %round, 4
+                if false %done {{ jump again }}
+                return %x
+            }}"
+        );
+        let verdict = agrees_with_interpreter(&text, &mut runner);
+        ensure(matches!(verdict, Verdict::Passed), || format!("over {count} and {longer} lines: {verdict}"))?;
+    }
+    Ok(())
+}
+
 fn generator_has_every_op() -> Outcome {
     // The first two have no result to compare, and the fuzzer's runtime has no allocator to call.
     let mut seen = vec![Op::ReturnAddr, Op::State, Op::AllocDynamic];
@@ -155,8 +180,9 @@ fn runner_moves_blocks(target: &'static Target) -> Outcome {
         Runner::build(target)?,
         machlift::compile(&mach::parse(text)?, &machlift::Options::for_target(target.triple)?)?,
     );
-    same(runner.run(&object, Mode::SeldomCollecting, 0)?, format!("result {} memory", 7 * 7))?;
-    same(runner.run(&object, Mode::AlwaysCollecting, 0)?, format!("result {} memory", 0xde * 7))?;
+    let request = |mode| Request { mode, has_frame_pointers: false, memory_bytes: 0 };
+    same(runner.run(&object, request(Mode::SeldomCollecting))?, format!("result {} memory", 7 * 7))?;
+    same(runner.run(&object, request(Mode::AlwaysCollecting))?, format!("result {} memory", 0xde * 7))?;
     let verdict = agrees_with_interpreter(text, &mut runner).to_string();
     ensure(verdict.contains("across a safepoint"), || verdict)
 }

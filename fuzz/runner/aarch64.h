@@ -8,7 +8,10 @@ static struct registers guest __attribute__((used));
 static word host[21] __attribute__((used));
 
 #define STACK_POINTER guest.sp
+#define FRAME_POINTER guest.x[29]
 #define RESULT guest.x[0]
+#define C_ARGUMENT(n) guest.x[n]
+#define FLOAT_ARGUMENT(n) guest.d[n]
 #define WRAPPED_CALLEE guest.x[8]
 #define STACK_ARGUMENTS_START guest.x[20]
 #define STACK_ARGUMENTS_END guest.x[21]
@@ -16,6 +19,7 @@ static word host[21] __attribute__((used));
 #define HEAP_POINTER guest.x[27]
 #define STATE_POINTER guest.x[28]
 #define EXIT_BYTES 8
+#define CAN_CHAIN_FRAMES false
 
 /* Runs the guest from its pc. Only x16, x17 and the flags are lost, as in a linker's stub. */
 enum exit resume(void);
@@ -55,7 +59,7 @@ __asm__(".macro each op, class, base, offset, numbers:vararg\n"
         "  cmp x16, x0\n"
         "  br x17\n"
         "exits:\n"
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10\n"
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13\n"
         "  mov x17, \\n\n"
         "  b 1f\n"
         ".endr\n"
@@ -69,7 +73,7 @@ __asm__(".macro each op, class, base, offset, numbers:vararg\n"
         "  mov sp, x17\n"
         "  ret\n");
 
-_Static_assert(EXIT_COUNT == 11, "one stub for each exit");
+_Static_assert(EXIT_COUNT == 14, "one stub for each exit");
 
 static void call(word function, word return_address) {
     guest.pc = function;
@@ -97,8 +101,15 @@ static void scramble_all(void) {
     for (int n = 0; n < 32; n++) guest.d[n] = junk();
 }
 
+/* Spoils what a C function may. Of d8 to d15 it keeps the low halves, which are all that the guest has. */
+static void scramble_as_c_does(void) {
+    for (int n = 0; n < 18; n++) guest.x[n] = junk();
+    for (int n = 0; n < 32; n++) guest.d[n] = n / 8 == 1 ? guest.d[n] : junk();
+    guest.x[30] = junk();
+}
+
 /* Spoils the registers that neither hold results of C nor have a role in managed code. */
-static void scramble_after_c_call(void) {
+static void scramble_after_wrapper(void) {
     for (int n = 8; n < 26; n++) guest.x[n] = junk();
     for (int n = 8; n < 32; n++) guest.d[n] = junk();
 }

@@ -33,10 +33,11 @@ static void announce_symbols(void) {
         [COLLECT] = "collect", [ALLOC16] = "alloc16",       [ALLOC24] = "alloc24", [ALLOC32] = "alloc32",
         [RAISE] = "raise",     [GROW_STACK] = "grow_stack", [C_CALL] = "c_call",
         [C_CALL_STACK_ARGUMENTS] = "c_call_stack_arguments",
+        [MEMMOVE] = "memmove", [FMA] = "fma",               [FMAF] = "fmaf",
     };
     for (int which = 0; which < EXIT_COUNT; which++)
         if (names[which]) printf("%s=%lu ", names[which], exit_address(which));
-    printf("memmove=%lu image=%lu\n", (word)memmove, (word)image);
+    printf("image=%lu\n", (word)image);
 }
 
 int main(void) {

@@ -18,13 +18,17 @@ enum exit {
     C_CALL,
     C_CALL_STACK_ARGUMENTS,
     C_RETURNED,
+    /* The functions of the C library. */
+    MEMMOVE,
+    FMA,
+    FMAF,
     EXIT_COUNT
 };
 
 enum mode { MODE_C, ALWAYS_COLLECTING, SELDOM_COLLECTING };
 
 struct request {
-    word image_bytes, mode, memory_bytes;
+    word image_bytes, mode, has_frame_pointers, memory_bytes;
     word run, safepoints, anchor, memory;
 };
 

@@ -2,6 +2,7 @@
    stack that grows moves, and gets no more than was asked for; whatever need not be preserved is overwritten.
 
    A block is a header with its size in bytes, one raw word, and roots. A root is odd, zero, or a block. */
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -18,6 +19,7 @@ enum {
     STACK_HEADER = 64,
     STACK_SLACK = 256,
     GUARD_BYTES = 512,
+    CALLEE_FRAME_BYTES = 256,
     POISON = 0xde,
     /* In the header of a block that has moved. Its raw word then holds the new address. */
     MOVED = 1,
@@ -28,6 +30,8 @@ static struct state state;
 static _Alignas(16) word managed_stacks[2][STACK_WORDS], c_stack[STACK_WORDS];
 static word stack_top, space;
 static bool has_grown;
+/* The last allocation that called the runtime, if no collection has followed it. */
+static struct { const uint8_t *sizes; word start; } last_allocation;
 
 word junk(void) {
     static word last = 1;
@@ -37,6 +41,28 @@ word junk(void) {
 
 word exit_address(enum exit which) { return (word)exits + EXIT_BYTES * which; }
 
+static bool chains_frames(void) { return CAN_CHAIN_FRAMES && current->has_frame_pointers; }
+
+static void call_library(enum exit which) {
+    guest.pc = take_return_address();
+    if (STACK_POINTER % 16 != 0) fail("the stack pointer is not aligned for C");
+    union { word bits; double wide; float narrow; } x = {FLOAT_ARGUMENT(0)}, y = {FLOAT_ARGUMENT(1)}, z = {FLOAT_ARGUMENT(2)};
+    word to = C_ARGUMENT(0);
+    if (which == MEMMOVE) memmove((void *)to, (void *)C_ARGUMENT(1), C_ARGUMENT(2));
+    if (which == FMA) x.wide = fma(x.wide, y.wide, z.wide);
+    if (which == FMAF) x.narrow = fmaf(x.narrow, y.narrow, z.narrow);
+    memset((char *)STACK_POINTER - CALLEE_FRAME_BYTES, POISON, CALLEE_FRAME_BYTES);
+    scramble_as_c_does();
+    if (which == MEMMOVE) RESULT = to;
+    else FLOAT_ARGUMENT(0) = x.bits;
+}
+
+static enum exit resume_with_library(void) {
+    enum exit which;
+    while ((which = resume()) >= MEMMOVE) call_library(which);
+    return which;
+}
+
 word run_c(const struct request *request) {
     scramble_all();
     STACK_POINTER = (word)&c_stack[STACK_WORDS - 2];
@@ -44,7 +70,7 @@ word run_c(const struct request *request) {
     memset((char *)STACK_POINTER - 4096, POISON, 4096);
     struct registers before = guest;
     call(request->run, exit_address(RETURNED));
-    if (resume() != RETURNED) fail("C code called the runtime");
+    if (resume_with_library() != RETURNED) fail("C code called the runtime");
     if (!preserves_for_c(&before)) fail("a register was not preserved");
     if (*(word *)STACK_POINTER != canary) fail("the caller's frame was overwritten");
     return RESULT;
@@ -92,8 +118,17 @@ static void set_heap_limit(void) {
     state.heap_limit = current->mode == ALWAYS_COLLECTING ? UINT64_MAX : HEAP_POINTER - NURSERY_BYTES;
 }
 
+/* The guest has written the headers since. */
+static void check_last_allocation(void) {
+    const word *header = (word *)last_allocation.start;
+    for (unsigned index = 1; header && index <= last_allocation.sizes[0]; index++, header += *header / 8)
+        if (*header != 8 * (last_allocation.sizes[index] + 2u)) fail("a descriptor has its blocks in the wrong order");
+    last_allocation.start = 0;
+}
+
 static void collect(word return_address, bool has_register_roots) {
-    word old_bottom = HEAP_POINTER, old_top = space_top();
+    word old_bottom = HEAP_POINTER, old_top = space_top(), link = FRAME_POINTER;
+    check_last_allocation();
     if (old_bottom > old_top || old_bottom < old_top - SPACE_BYTES) fail("the allocation pointer is lost");
     space++;
     HEAP_POINTER = space_top();
@@ -106,6 +141,8 @@ static void collect(word return_address, bool has_register_roots) {
             move_root(place & 1 ? numbered_register(place / 2) : (word *)(sp + place), old_bottom, old_top);
         }
         sp += size;
+        if (chains_frames() && link != sp - 16) fail("the chain of frame pointers is broken");
+        link = ((word *)sp)[-2];
         return_address = ((word *)sp)[-1];
     }
     if (current->anchor) move_root((word *)current->anchor + 1, old_bottom, old_top);
@@ -130,6 +167,8 @@ static void allocate(word return_address, word asked) {
     if (!asked || HEAP_POINTER - bytes < state.heap_limit) collect(return_address, true);
     HEAP_POINTER -= bytes;
     memset((void *)HEAP_POINTER, POISON, bytes);
+    last_allocation.sizes = block_sizes(it);
+    last_allocation.start = HEAP_POINTER;
 }
 
 static void set_stack_limit(word lowest) {
@@ -153,6 +192,8 @@ static void grow_stack(void) {
     memcpy((void *)(top - used), (void *)STACK_POINTER, used);
     memset((void *)STACK_POINTER, POISON, used);
     for (word *link = &TRAP; *link != 0; link = (word *)*link) *link += distance;
+    for (word *link = &FRAME_POINTER; chains_frames() && *link - STACK_POINTER < used; link = (word *)*link)
+        *link += distance;
     STACK_POINTER += distance;
     stack_top = top;
     set_stack_limit(STACK_POINTER + PUSHED_FOR_GROWING - wanted);
@@ -179,9 +220,11 @@ static void call_c(word return_address, word argument_bytes) {
     if (argument_bytes) memcpy((void *)STACK_POINTER, (void *)STACK_ARGUMENTS_START, argument_bytes);
     struct registers before = guest;
     call(WRAPPED_CALLEE, exit_address(C_RETURNED));
-    if (resume() != C_RETURNED) fail("C code called the runtime");
+    if (resume_with_library() != C_RETURNED) fail("C code called the runtime");
     if (!preserves_for_c(&before)) fail("a register was not preserved");
-    scramble_after_c_call();
+    word frame_pointer = FRAME_POINTER;
+    scramble_after_wrapper();
+    if (chains_frames()) FRAME_POINTER = frame_pointer;
     STACK_POINTER = sp;
     guest.pc = return_address;
 }
@@ -194,7 +237,7 @@ static void start_managed(const struct request *request) {
     has_heap = true;
     current = request;
     has_grown = false;
-    space = 0;
+    space = last_allocation.start = 0;
     state = (struct state){.c_stack = (word)&c_stack[STACK_WORDS], .local_storage = 1};
     scramble_all();
     HEAP_POINTER = space_top();
@@ -210,8 +253,9 @@ static void start_managed(const struct request *request) {
 
 word run_managed(const struct request *request) {
     start_managed(request);
+    word frame_pointer = FRAME_POINTER;
     for (;;) {
-        enum exit which = resume();
+        enum exit which = resume_with_library();
         if (STATE_POINTER != (word)&state) fail("the state pointer is lost");
         if (which == RETURNED) break;
         if (which == UNCAUGHT) fail("an exception was not caught");
@@ -229,5 +273,6 @@ word run_managed(const struct request *request) {
     }
     check_guard();
     if (STACK_POINTER != stack_top - 16 || TRAP != STACK_POINTER) fail("the stack or its traps were not popped");
+    if (chains_frames() && FRAME_POINTER != frame_pointer) fail("the frame pointer was not preserved");
     return RESULT;
 }

@@ -7,7 +7,7 @@ use mach::interpret::{Interpreter, Limits};
 use mach::{Convention, Module};
 use machlift::Options;
 
-use super::runner::{Mode, Runner, describe};
+use super::runner::{Mode, Request, Runner, describe};
 use super::target::{ONLY_COMPILED, TARGETS, Target};
 
 const MAX_STEPS: u64 = 200_000;
@@ -66,6 +66,12 @@ fn valid(text: &str, target: &Target) -> Result<Module, Verdict> {
     Ok(module)
 }
 
+/// A failure, unless the target refuses the program before it generates any code.
+fn not_compiled(module: &Module, options: &Options, level: &str, error: mach::Error) -> Verdict {
+    machlift::driver::check(module, options)
+        .map_or_else(discarded, |()| failed(format!("{level}: not compiled"), error))
+}
+
 fn interpreter<'a>(module: &'a Module, target: &Target) -> Result<Interpreter<'a>, Verdict> {
     let mut limits = Limits::default();
     (limits.steps, limits.bytes, limits.depth) = (MAX_STEPS, 1 << 20, 200);
@@ -76,7 +82,7 @@ fn interpreter<'a>(module: &'a Module, target: &Target) -> Result<Interpreter<'a
 pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
     let target = runner.target;
     judge(|| {
-        let module = valid(text, target)?;
+        let module = mach::parse(text).map_err(discarded)?;
         let mut interpreter = interpreter(&module, target)?;
         let results =
             interpreter.run("run", &[]).map_err(|stop| discarded(format!("{:?}: {}", stop.cause, stop.error)))?;
@@ -96,10 +102,10 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
         };
         for optimise in [false, true] {
             let level = level(target, optimise);
-            let object = machlift::compile(&module, &options(target, optimise));
-            let object = object.map_err(|error| failed(format!("{level}: not compiled"), error))?;
+            let object = machlift::compile(&module, &options(target, optimise))
+                .map_err(|error| not_compiled(&module, &options(target, optimise), &level, error))?;
             for &mode in modes {
-                match runner.run(&object, mode, memory.len()) {
+                match runner.run(&object, Request { mode, has_frame_pointers: false, memory_bytes: memory.len() }) {
                     Ok(outcome) if outcome == expected => {}
                     Ok(outcome) => {
                         let detail = format!("interpreter:  {expected}\nmachine code: {outcome}");

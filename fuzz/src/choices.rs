@@ -5,14 +5,36 @@
 pub struct Choices<'a> {
     input: &'a [u8],
     more: fastrand::Rng,
-    pub is_bare_seed: bool,
+    pub scale: Scale,
+}
+
+/// How large a program may be.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scale {
+    /// A few statements: short functions, which often have no frame.
+    Small,
+    Full,
+    /// Now and then a frame that needs probes, or branches that do not reach.
+    Unbounded,
+}
+
+impl Scale {
+    /// It depends on every byte, or a guided fuzzer would drift to the largest programs and spend its time there.
+    fn of(bytes: &[u8]) -> Scale {
+        let hash = bytes.iter().fold(0, |hash, &byte| fastrand::Rng::with_seed(hash ^ u64::from(byte)).u64(..));
+        match hash % 8 {
+            0..5 => Scale::Small,
+            _ if bytes.len() == 8 => Scale::Unbounded,
+            _ => Scale::Full,
+        }
+    }
 }
 
 impl<'a> Choices<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let (seed, input) = bytes.split_at(bytes.len().min(8));
         let seed = seed.iter().rfold(0, |seed, &byte| seed << 8 | u64::from(byte));
-        Self { input, more: fastrand::Rng::with_seed(seed), is_bare_seed: bytes.len() == 8 }
+        Self { input, more: fastrand::Rng::with_seed(seed), scale: Scale::of(bytes) }
     }
 
     fn byte(&mut self) -> u8 {

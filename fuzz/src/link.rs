@@ -47,7 +47,7 @@ pub fn link(target: &Target, object: &[u8], externals: &HashMap<String, i64>) ->
                 return Err(failed());
             };
             let symbol = file.symbol_by_index(index).ok().and_then(|symbol| address_of(&symbol));
-            let mut address = symbol.ok_or_else(failed)? + relocation.addend();
+            let mut address = symbol.ok_or_else(failed)?;
             if target.through_table.contains(&r_type.0) {
                 address = *table.entry(address).or_insert_with(|| {
                     bytes.extend(address.to_le_bytes());
@@ -55,7 +55,8 @@ pub fn link(target: &Target, object: &[u8], externals: &HashMap<String, i64>) ->
                 });
             }
             let at = starts[&section.index()] + offset as usize;
-            (target.relocate)(r_type.0, &mut bytes[at..], base + at as i64, address).ok_or_else(failed)?;
+            (target.relocate)(r_type.0, &mut bytes[at..], base + at as i64, address + relocation.addend())
+                .ok_or_else(failed)?;
         }
     }
     let symbols =

@@ -25,6 +25,15 @@ pub enum Mode {
     SeldomCollecting,
 }
 
+/// What the runner must know of a program beside its object.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub mode: Mode,
+    pub has_frame_pointers: bool,
+    /// How much of `@memory` to show.
+    pub memory_bytes: usize,
+}
+
 pub struct Runner {
     pub target: &'static Target,
     folder: TempDir,
@@ -70,7 +79,7 @@ impl Runner {
         }
         let built = Command::new(tools(target).0)
             .current_dir(&folder)
-            .args(["-O2", "-Wall", "-Wextra", "-Werror", "-static", "main.c", "runtime.c", "-o", "runner"])
+            .args(["-O2", "-Wall", "-Wextra", "-Werror", "-static", "main.c", "runtime.c", "-lm", "-o", "runner"])
             .arg(format!("-DHEAP={HEAP}"))
             .output()
             .map_err(|error| io::Error::other(format!("cannot run {}: {error}", tools(target).0)))?;
@@ -94,9 +103,8 @@ impl Runner {
         Ok(process)
     }
 
-    /// Runs `@run` of an object. Gives what [`describe`] would of its result and of so many bytes of `@memory`, or
-    /// else what went wrong.
-    pub fn run(&mut self, object: &[u8], mode: Mode, memory_bytes: usize) -> Result<String, String> {
+    /// Runs `@run` of an object. Gives what [`describe`] would of its result and of `@memory`, or else what went wrong.
+    pub fn run(&mut self, object: &[u8], request: Request) -> Result<String, String> {
         let mut process = self
             .process
             .take()
@@ -104,8 +112,10 @@ impl Runner {
         let image = link(self.target, object, &process.symbols)?;
         let addresses =
             ["run", "safepoints", "anchor", "memory"].map(|name| image.symbols.get(name).map_or(0, |&it| it));
-        let words = [image.bytes.len() as i64, mode as i64, memory_bytes as i64].into_iter().chain(addresses);
-        let request: Vec<u8> = words.flat_map(i64::to_le_bytes).chain(image.bytes).collect();
+        let Request { mode, has_frame_pointers, memory_bytes } = request;
+        let words = [image.bytes.len() as i64, mode as i64, has_frame_pointers.into(), memory_bytes as i64];
+        let request: Vec<u8> =
+            words.into_iter().chain(addresses).flat_map(i64::to_le_bytes).chain(image.bytes).collect();
         let sent = process.child.stdin.as_mut().expect("it is piped").write_all(&request);
         let reply = sent.and_then(|()| process.line()).map_err(|error| error.to_string())?;
         if !reply.starts_with("result ") {
@@ -118,6 +128,7 @@ impl Runner {
 
 /// The outcome of a run, in the runner's words.
 pub fn describe(result: i64, memory: &[u8]) -> String {
-    let memory: String = memory.iter().map(|byte| format!("{byte:02x}")).collect();
+    let digits = memory.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    let memory: String = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
     format!("result {result} memory {memory}").trim_end().into()
 }

@@ -154,11 +154,12 @@ impl Checker<'_> {
     }
 
     fn constraints(&self, instr: &Instr) -> Checked {
-        let code = self.code;
+        let (code, inputs) = (self.code, self.code.operands(instr.inputs()));
         for (operand, wanted) in code.operands(instr.operands).iter().zip(&self.wanted[instr.operands.range()]) {
             let is_met = match wanted.constraint {
                 Constraint::Fixed | Constraint::Pinned => operand.reg == wanted.reg,
-                Constraint::Tied if code.operands(instr.inputs())[0].reg != operand.reg => false,
+                Constraint::Tied if inputs[0].reg != operand.reg => false,
+                Constraint::Early if inputs.iter().any(|input| input.reg == operand.reg) => false,
                 _ => (code.allocatable & code.vregs[wanted.vreg].class.registers()).contains(operand.reg),
             };
             require(is_met && operand.vreg == wanted.vreg, || format!("{operand:?} was given for {wanted:?}"))?;

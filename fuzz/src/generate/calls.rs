@@ -3,7 +3,7 @@
 use mach::Type;
 
 use super::target::{ARGUMENT_REGISTERS, MAX_RESULTS};
-use super::{Generator, I64, Kind, NUMBERS, Variable};
+use super::{Generator, I64, Kind, NUMBERS, Scale, Variable};
 
 #[derive(Clone)]
 pub(super) struct Plan {
@@ -35,7 +35,7 @@ fn list(types: impl Iterator<Item = Type>) -> String {
 impl Generator<'_> {
     pub(super) fn plan_functions(&mut self, managed: bool) {
         self.plans.push(Plan { name: "@run".into(), managed, recurses: false, params: Vec::new(), results: vec![I64] });
-        let count = self.choices.below(4);
+        let count = self.choices.below(2 + 2 * self.weight_at(Scale::Full));
         let managed_count = if managed { count - self.choices.below(2).min(count) } else { 0 };
         for index in 1..=count {
             let managed = index <= managed_count;

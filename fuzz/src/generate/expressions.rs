@@ -173,6 +173,20 @@ impl Generator<'_> {
         emit!(self, "{last} = move {saved}");
     }
 
+    /// A reciprocal that is not exact goes wrong first beside the largest multiple of its divisor.
+    pub(super) fn division_near_limit(&mut self) {
+        let (ty, op) = (self.choices.pick(&[Type::I32, Type::I64]), self.choices.pick(&["div", "mod", "udiv", "umod"]));
+        let largest = u64::MAX >> (64 - ty.bits()) >> u32::from(!op.starts_with('u'));
+        let divisor = if self.choices.one_in(2) { self.choices.below(1000) as i64 } else { self.number(ty) };
+        let divisor = (divisor as u64 & largest).max(2);
+        let near = (largest - largest % divisor - self.choices.below(2) as u64) as i64;
+        let [dividend, divisor] =
+            [near, divisor as i64].map(|it| ty.normalise(if self.choices.one_in(5) { it.wrapping_neg() } else { it }));
+        let hidden = self.temporary(ty, format!("opaque {dividend}: {ty}"));
+        let result = self.temporary(ty, format!("{op} {hidden}, {divisor}"));
+        self.observe(Kind::Number(ty), &result);
+    }
+
     pub(super) fn bound_check(&mut self) {
         let (ty, mask) = (self.choices.pick(&[Type::I32, Type::I64]), self.choices.pick(&[7, 4095, 0xffff]));
         let index = if self.choices.one_in(3) { format!("{mask}: {ty}") } else { self.masked(ty, mask) };

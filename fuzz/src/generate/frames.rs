@@ -3,7 +3,7 @@
 use mach::{Chunk, Type};
 
 use super::memory::MEMORY_BYTES;
-use super::{Generator, I32, I64, Kind, NUMBERS, Variable};
+use super::{Generator, I32, I64, Kind, NUMBERS, Scale, Variable};
 
 /// A parameter or result of a helper function.
 #[derive(Clone, Copy)]
@@ -94,7 +94,7 @@ impl Generator<'_> {
             emit!(self, "struct $s{index}{} {{ {} }}", self.choices.pick(&["", "", "", " align 16"]), names.join(", "));
             self.structs.push(fields.iter().map(|chunk| chunk.bytes()).sum());
         }
-        for index in 0..self.choices.below(3) {
+        for index in 0..self.choices.below(1 + 2 * self.weight_at(Scale::Full)) {
             let count = 1 + self.choices.below(14);
             let fixed = self.choices.one_in(2).then(|| 1 + self.choices.below(count));
             let params = (0..count).map(|at| self.form(fixed.is_some_and(|fixed| at >= fixed))).collect();

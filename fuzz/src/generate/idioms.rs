@@ -5,7 +5,8 @@ use mach::{Op, Type};
 use super::{Generator, Kind};
 
 /// In prefix form. `x`, `y` and `z` are values and `k` and `l` literals; `n` and `o` are shift counts, `m` is a mask
-/// of low bits, and `h` is all but that mask shifted by `n`. `?` is a comparison, `&` a binary op and `>>` a shift.
+/// of low bits, and `h` is all but that mask shifted by `n`. `s` is small, and `c` is the width less `n`. `?` is a
+/// comparison, `&` a binary op and `>>` a shift.
 const INTEGERS: &[&str] = &[
     "& x >> y n",
     "& >> x n y",
@@ -21,6 +22,7 @@ const INTEGERS: &[&str] = &[
     "not not x",
     ">> >> x n o",
     ">> >> x n n",
+    ">> >> x n c",
     ">> and x m n",
     "and >> x n m",
     "or and x h lsl and y m n",
@@ -30,6 +32,12 @@ const INTEGERS: &[&str] = &[
     "? x >> y n",
     "? & x y 0",
     "? & x k 0",
+    "? and x m 0",
+    "& x lsl y s",
+    "& & x lsl y s k",
+    "mul x s",
+    ">> x and y m",
+    "or lsl x n lsr x c",
     "? add x k 0",
     "? ? x y 0",
     "? add lsl ? x y 1 1 1",
@@ -39,11 +47,20 @@ const INTEGERS: &[&str] = &[
     "add select ? x y z k ? x y",
 ];
 /// For `i64` alone. `w` and `v` are values of `i32`.
-const WIDENING: &[&str] =
-    &["mul sext w sext v", "mul zext w zext v", "& x sext w", "& x lsl zext w n", "& x lsl sext w 2", "zext trunc x"];
+const WIDENING: &[&str] = &[
+    "mul sext w sext v",
+    "mul zext w zext v",
+    "& x sext w",
+    "& x lsl zext w n",
+    "& x lsl zext w s",
+    "& x lsl sext w s",
+    "zext trunc x",
+];
 const FLOATS: &[&str] = &[
     "negf mulf x y",
     "negf negf x",
+    "negf & x x",
+    "& x negf x",
     "fma negf x y negf z",
     "fma x negf y z",
     "& negf mulf.contract x y z",
@@ -65,7 +82,14 @@ impl Generator<'_> {
         let shape = self.choices.pick(shapes);
         let [count, other, bits] = [0; 3].map(|_| self.choices.below(ty.bits() as usize));
         let mask = !(-2i64 << bits);
-        let numbers = [("n", count as i64), ("o", other as i64), ("m", mask), ("h", !(mask << count))];
+        let numbers = [
+            ("n", count as i64),
+            ("o", other as i64),
+            ("m", mask),
+            ("h", !(mask << count)),
+            ("s", self.choices.below(10) as i64),
+            ("c", i64::from(ty.bits()) - count as i64),
+        ];
         let mut bound: Vec<_> = numbers.map(|(letter, bits)| (letter, ty.normalise(bits).to_string(), ty)).into();
         let mut stack: Vec<(String, Type)> = Vec::new();
         for word in shape.rsplit(' ') {

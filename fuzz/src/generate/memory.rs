@@ -18,6 +18,8 @@ pub(super) const MEMORY_BYTES: usize = HASH + 8;
 /// The offsets around which an address changes its encoding.
 const EDGES: &[i64] = &[0, 0, -256, -512, 232, 256, 488, 4072, 8168, 16360, 32744, 1 << 24, -1 << 31, (1 << 31) - 256];
 
+const INTEGER_CHUNKS: &[Chunk] = &[Chunk::U8, Chunk::I8, Chunk::U16, Chunk::I16, Chunk::U32, Chunk::I32, Chunk::I64];
+
 fn place(base: &str, offset: i64) -> String {
     format!("[{base} {} {}]", if offset < 0 { '-' } else { '+' }, offset.abs())
 }
@@ -103,21 +105,24 @@ impl Generator<'_> {
     }
 
     pub(super) fn atomic(&mut self) {
+        let chunk = self.choices.pick(INTEGER_CHUNKS);
+        let (base, offset) = self.address(chunk.bytes() as usize);
+        self.atomic_at(chunk, place(&base, offset));
+    }
+
+    fn atomic_at(&mut self, chunk: Chunk, place: String) {
         let ops = Op::ALL.iter().filter(|op| op.syntax() == Syntax::Atomic || op.name().starts_with("fence."));
         let op = *self.choices.pick_any(ops).expect("there are atomics");
         if op.syntax() != Syntax::Atomic {
             return emit!(self, "{op}");
         }
-        let chunk =
-            self.choices.pick(&[Chunk::U8, Chunk::I8, Chunk::U16, Chunk::I16, Chunk::U32, Chunk::I32, Chunk::I64]);
         let ty = if chunk == Chunk::I64 { Type::I64 } else { self.choices.pick(&[Type::I32, Type::I64]) };
         let ordering = match (op, self.choices.pick(Ordering::ALL)) {
             (Op::AtomicLoad, Ordering::Release | Ordering::AcqRel) => Ordering::Acquire,
             (Op::AtomicStore, Ordering::Acquire | Ordering::AcqRel) => Ordering::Release,
             (_, ordering) => ordering,
         };
-        let (base, offset) = self.address(chunk.bytes() as usize);
-        let mut operands = vec![place(&base, offset)];
+        let mut operands = vec![place];
         if op == Op::AtomicCas && self.choices.one_in(2) {
             operands.push(self.temporary(ty, format!("load.{chunk} {}", operands[0])));
         }
@@ -131,6 +136,48 @@ impl Generator<'_> {
         let old = self.temporary(ty, instruction);
         if !self.choices.one_in(4) {
             self.keep(Kind::Number(ty), &old);
+        }
+    }
+
+    /// Reads and changes two neighbours in every way, and uses what was read only later. Whatever reuses, pairs, sinks
+    /// or forwards an access across another shows here.
+    pub(super) fn interleaved_accesses(&mut self) {
+        let chunk = if self.choices.one_in(2) { Chunk::I64 } else { self.choices.pick(INTEGER_CHUNKS) };
+        let ty = if chunk == Chunk::I64 { Type::I64 } else { self.choices.pick(&[Type::I32, Type::I32, Type::I64]) };
+        let (kind, size) = (Kind::Number(ty), i64::from(chunk.bytes()));
+        let (base, start) = self.address(size as usize);
+        let (operand, mut loaded) = (self.expression(kind, 0), Vec::<String>::new());
+        for _ in 0..3 + self.choices.below(5) {
+            let offset = start + size * self.choices.below(2) as i64;
+            let (place, op) = (place(&base, offset), self.choices.pick(&["add", "sub", "and", "or", "xor"]));
+            match self.choices.below(12) {
+                0..5 => loaded.push(self.temporary(ty, format!("load.{chunk} {place}"))),
+                5..8 => {
+                    let value = if self.choices.one_in(3) { self.literal(ty) } else { operand.clone() };
+                    emit!(self, "store.{chunk} {place}, {value}")
+                }
+                8 | 9 => {
+                    let earlier = if self.choices.one_in(2) { loaded.pop() } else { None };
+                    let old = earlier.unwrap_or_else(|| self.temporary(ty, format!("load.{chunk} {place}")));
+                    let by = if self.choices.one_in(2) { self.literal(ty) } else { operand.clone() };
+                    let (left, right) = if self.choices.one_in(4) { (&by, &old) } else { (&old, &by) };
+                    let new = self.temporary(ty, format!("{op} {left}, {right}"));
+                    emit!(self, "store.{chunk} {place}, {new}");
+                    loaded.extend(self.choices.weighted(&[(6, None), (1, Some(&old)), (1, Some(&new))]).cloned());
+                }
+                10 => self.atomic_at(chunk, place),
+                _ => {
+                    let other = self.temporary(Type::I64, format!("opaque {base}"));
+                    loaded.push(self.temporary(ty, format!("load.{chunk} {place}")));
+                    emit!(self, "store.u8 {}, %hash", self::place(&other, offset + size - 1));
+                }
+            }
+        }
+        for value in loaded {
+            let op = self.choices.pick(&["move", "move", "add", "sub", "mul", "xor", "lt", "uge", "eq"]);
+            let other = if op == "move" { String::new() } else { format!("{operand}, ") };
+            let used = self.temporary(ty, format!("{op} {other}{value}"));
+            self.observe(kind, &used);
         }
     }
 

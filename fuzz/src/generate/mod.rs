@@ -22,7 +22,7 @@ mod memory;
 
 use mach::Type;
 
-use super::choices::Choices;
+use super::choices::{Choices, Scale};
 use super::target;
 use calls::Plan;
 
@@ -143,21 +143,26 @@ impl Generator<'_> {
             (self.result_types(index), self.choices.weighted(&[(8, ""), (1, " small"), (1, " nocse")]));
         emit!(self, "{export}{convention}func {name}({}){results}{option} {{", declared.join(", "));
         emit!(self, "%hash: i64 = const {index}");
-        // Large sizes are for frames that need probes and branches that do not reach. A guided fuzzer would spend
-        // nearly all its time on them, so only a bare seed gets them.
-        let large = usize::from(self.choices.is_bare_seed);
-        for _ in 0..self.choices.weighted(&[(100, 0), (100, 3), (50, 12), (25, 30), (25, 60), (large, 700)]) {
+        let (full, large) = (self.weight_at(Scale::Full), self.weight_at(Scale::Unbounded));
+        let variables = [(100, 0), (100, 3), (10 + 40 * full, 12), (25 * full, 30), (25 * full, 60), (large, 700)];
+        for _ in 0..self.choices.weighted(&variables) {
             let kind = self.kind();
             let value = if let Kind::Number(ty) = kind { self.input(ty) } else { self.expression(kind, 1) };
             self.define(kind, &value);
         }
-        self.budget = self.choices.weighted(&[(60, 2), (60, 6), (60, 12), (60, 25), (60, 40), (large, 1200)]);
+        let statements = [(60, 2), (60, 6), (60 * full, 12), (60 * full, 25), (60 * full, 40), (large, 1200)];
+        self.budget = self.choices.weighted(&statements);
         match (index, managed) {
             (0, true) => self.outermost_try(),
             _ => self.body(),
         }
         self.leave();
         emit!(self, "}}");
+    }
+
+    /// 1 if the program may have that scale, and 0 if not.
+    fn weight_at(&self, scale: Scale) -> usize {
+        (self.choices.scale >= scale).into()
     }
 
     fn body(&mut self) {
