@@ -11,20 +11,20 @@ macro_rules! instructions {
         choices { $($(#[$choice_doc:meta])* $choice:ident { $($variant:ident $text:literal $bits:expr),* $(,)? })* }
         forms { $(
             $(#[$doc:meta])*
-            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr),*] [$($read:ident),*]
-            ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
+            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr $(=> $def_reg:ident)?),*]
+            [$($read:ident $(=> $read_reg:ident)?),*] $({ $place:ident })? ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
         )* }
     ) => {
         isle::instruction_terms(
             &[$(Choice { name: stringify!($choice), variants: &[$(stringify!($variant)),*] }),*],
             &[$(Form {
                 name: stringify!($name),
-                inputs: &[$(stringify!($lead_type),)* $(instructions!(@reg $read),)* $(stringify!($tail_type),)*],
+                inputs: &[$(stringify!($lead_type),)* $(instructions!(@is $read "Reg"),)* $(instructions!(@is $place "Place"),)? $(stringify!($tail_type),)*],
                 outputs: <[&str]>::len(&[$(stringify!($def)),*]),
             }),*],
         )
     };
-    (@reg $read:ident) => { "Reg" };
+    (@is $name:ident $type:literal) => { $type };
 }
 
 fn read(path: &str) -> Source {
@@ -49,4 +49,6 @@ fn main() {
     generate("rewrite.rs", isle::op_constructors(), &["src/ssa/rewrite.isle"]);
     let arm64 = ["src/select/terms.isle", "src/arm64/terms.isle", "src/arm64/rules.isle"];
     generate("arm64.rs", include!("src/arm64/instructions.rs"), &arm64);
+    let x86_64 = ["src/select/terms.isle", "src/x86_64/terms.isle", "src/x86_64/rules.isle"];
+    generate("x86_64.rs", include!("src/x86_64/instructions.rs"), &x86_64);
 }

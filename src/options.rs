@@ -2,10 +2,11 @@
 
 use codegen::Machine;
 use mach::Error;
-use object_writer::Format;
-use target_lexicon::{OperatingSystem, Triple};
+use mach::compiled::Architecture;
+use object_writer::{Container, Format};
+use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
 
-/// The first macOS for arm64.
+/// The first macOS for arm64. For x86-64 a triple may name an earlier one.
 const OLDEST_MACOS: (u16, u8, u8) = (11, 0, 0);
 
 /// The target, and how to compile for it.
@@ -26,14 +27,28 @@ impl Options {
     pub fn for_target(triple: &str) -> Result<Self, Error> {
         let triple: Triple =
             triple.parse().map_err(|error| Error::new(format!("`{triple}` is not a target: {error}")))?;
+        // Apple's tools expect the chain of frames.
+        let chains_frames = triple.binary_format == BinaryFormat::Macho;
         let (machine, codegen) =
-            (Machine::for_triple(&triple)?, codegen::Options { optimise: true, ..Default::default() });
+            (Machine::for_triple(&triple)?, codegen::Options { optimise: true, chains_frames, ..Default::default() });
         Ok(Self { triple, machine, codegen, threads: 1, section_prefix: None })
     }
 
     /// The same, for the machine that this runs on.
     pub fn for_host() -> Result<Self, Error> {
         Self::for_target(&Triple::host().to_string())
+    }
+
+    /// Lets the code use the extensions of a processor: `x86-64-v2`, `x86-64-v3`, or `native` for this machine's.
+    pub fn cpu(mut self, cpu: &str) -> Result<Self, Error> {
+        self.machine = self.machine.with_cpu(cpu)?;
+        Ok(self)
+    }
+
+    /// On x86-64, chains frames through rbp, for profilers and runtimes that follow it. It is on for macOS.
+    pub fn frame_pointers(mut self, chain: bool) -> Self {
+        self.codegen.chains_frames = chain;
+        self
     }
 
     /// Turns the optimiser on or off.
@@ -48,7 +63,7 @@ impl Options {
         self
     }
 
-    /// Marks where indirect branches may land, and signs the return addresses of C functions.
+    /// Marks where indirect branches may land, and on arm64 signs the return addresses of C functions.
     pub fn protect_branches(mut self, protect: bool) -> Self {
         self.codegen.protects_branches = protect;
         self
@@ -67,12 +82,15 @@ impl Options {
     }
 
     pub(crate) fn format(&self) -> Format {
-        match self.triple.operating_system {
+        let architecture = self.machine.architecture();
+        let oldest = if architecture == Architecture::Arm64 { OLDEST_MACOS } else { (0, 0, 0) };
+        let container = match self.triple.operating_system {
             OperatingSystem::MacOSX(Some(it)) => {
-                Format::MachO { version: OLDEST_MACOS.max((it.major, it.minor, it.patch)) }
+                Container::MachO { version: oldest.max((it.major, it.minor, it.patch)) }
             }
-            OperatingSystem::MacOSX(None) | OperatingSystem::Darwin(_) => Format::MachO { version: OLDEST_MACOS },
-            _ => Format::Elf,
-        }
+            OperatingSystem::MacOSX(None) | OperatingSystem::Darwin(_) => Container::MachO { version: OLDEST_MACOS },
+            _ => Container::Elf,
+        };
+        Format { architecture, container }
     }
 }

@@ -1,7 +1,7 @@
 //! Where arguments and results travel, and what a target cannot do.
 
 use mach::{
-    Arg, Chunk, Convention, Detail, Error, Form, Op, RuntimeNumber, RuntimeSymbol, Signature, SymbolText, Type,
+    Arg, Chunk, Convention, Detail, Error, Form, Op, RuntimeNumber, RuntimeSymbol, Signature, Symbol, SymbolText, Type,
 };
 
 use crate::pipeline::Input;
@@ -76,16 +76,32 @@ pub enum Placed {
     Parts(Vec<Part>),
     /// The address of a copy.
     Indirect(Passing),
+    /// A copy, at an offset among the arguments on the stack.
+    OnStack(u32),
+}
+
+impl Placed {
+    /// Where it starts, if it is on the stack.
+    pub fn stack_offset(&self) -> Option<u32> {
+        let first = match self {
+            Placed::Value(passing) | Placed::Indirect(passing) => *passing,
+            Placed::Parts(parts) => parts.first()?.passing,
+            Placed::OnStack(offset) => return Some(*offset),
+        };
+        if let Passing::Stack(offset, _) = first { Some(offset) } else { None }
+    }
 }
 
 /// Where a variadic function keeps the argument registers of one class, as its `va_list` records it.
 #[derive(Clone, Copy)]
 pub struct SaveArea {
-    /// The offset in the list of the address of the area's end.
-    pub end: i32,
-    /// The offset in the list of an `i32`: from that end to the next argument, if it is negative.
+    /// The offsets in the list of an address, which both classes may share, and of an `i32`: from there to the next
+    /// argument.
+    pub base: i32,
     pub next: i32,
     pub stride: u32,
+    /// From that address to the area's end.
+    pub limit: u32,
 }
 
 /// How a platform's C code passes what is not simply a word.
@@ -97,10 +113,19 @@ pub struct CRules {
     pub variadic_obstacle: fn(Aggregate) -> Option<&'static str>,
     /// Holds the address for a result that is returned in memory.
     pub result_address: PReg,
-    /// A `va_list` starts with the address of the next argument on the stack.
+    /// Whether the callee gives that address back, as its result.
+    pub returns_result_address: bool,
+    /// Tells a variadic callee how many float registers hold arguments.
+    pub float_count: Option<PReg>,
     pub va_list_bytes: u32,
+    /// If so, it is passed by its address.
+    pub va_list_is_array: bool,
+    /// The offset in a `va_list` of the address of the next argument on the stack.
+    pub next_on_stack: i32,
     /// By class, unless all variadic arguments are on the stack.
     pub save_areas: Option<[SaveArea; 2]>,
+    /// Whether the registers that an aggregate is too large for are lost to later arguments.
+    pub overflow_takes_registers: bool,
 }
 
 impl<'a> Input<'a> {
@@ -117,6 +142,39 @@ impl<'a> Input<'a> {
         let extra = number(RuntimeNumber::ExtraArguments).zip(number(RuntimeNumber::ExtraArgumentCount));
         let state = extra.map_or(0..0, |(offset, count)| offset..offset + 8 * count);
         Places { registers: self.registers(convention).arguments, state, stack: 0 }
+    }
+
+    /// The places for a signature's arguments, of which the address for its result may take the first.
+    pub fn places_for(&self, signature: &Signature) -> Places {
+        let mut places = self.argument_places(signature.convention);
+        let takes_first = places.registers[Class::Int as usize][0] == self.target.c_rules.result_address;
+        if takes_first && matches!(self.struct_result(signature), Some((_, None))) {
+            places.register(Class::Int);
+        }
+        places
+    }
+
+    /// If a signature's result is a struct: that, and its parts unless it comes back in memory.
+    pub fn struct_result(&self, signature: &Signature) -> Option<(Aggregate<'a>, Option<Vec<Part>>)> {
+        let form = signature.result_forms().next().filter(|form| matches!(form, Form::Struct(_)))?;
+        let parts = match self.place(&mut self.result_places(Convention::C), Convention::C, form, false) {
+            Placed::Parts(parts) if parts.iter().all(|part| matches!(part.passing, Passing::Register(_))) => {
+                Some(parts)
+            }
+            _ => None,
+        };
+        Some((self.aggregate(form), parts))
+    }
+
+    /// The alignment that a call needs of the stack pointer, if an argument needs more than it always has.
+    pub fn extra_alignment(&self, callee: &'a Signature, arguments: &'a [Arg]) -> Option<u32> {
+        let structs = self.argument_forms(callee, arguments).filter(|(form, _)| matches!(form, Form::Struct(_)));
+        let aligns = structs.filter(|(form, _)| self.aggregate(*form).align > 16).map(|(form, is_variadic)| {
+            // After one word, and with no register left, its place shows its alignment.
+            let mut places = Places { registers: [&[]; 2], stack: 8, state: 0..0 };
+            self.place(&mut places, Convention::C, form, is_variadic).stack_offset().unwrap_or(0)
+        });
+        aligns.max().filter(|&align| align > 16)
     }
 
     pub fn result_places(&self, convention: Convention) -> Places {
@@ -140,6 +198,7 @@ impl<'a> Input<'a> {
             Form::Value(ty) if convention == Convention::Managed => Placed::Value(places.word(ty)),
             Form::Value(ty) => Placed::Value((rules.scalar)(places, ty, ty.bits() / 8, is_variadic)),
             Form::Narrow(chunk) => Placed::Value((rules.scalar)(places, Type::I32, chunk.bytes(), is_variadic)),
+            Form::VaList if rules.va_list_is_array => Placed::Indirect(places.word(Type::I64)),
             _ => (rules.aggregate)(places, self.aggregate(form), is_variadic),
         }
     }
@@ -172,11 +231,20 @@ impl<'a> Input<'a> {
         self.managed && callee == Convention::C && (op == Op::Call || self.switches_stacks() && stack_bytes > 0)
     }
 
-    /// The stack that arguments take, and whether any is the address of a copy.
-    fn measure(&self, convention: Convention, forms: impl Iterator<Item = (Form, bool)>) -> (u32, bool) {
-        let mut places = self.argument_places(convention);
+    /// The C library's function for `fma`, for a target that has no instruction.
+    pub fn fma_function(&self, ty: Type) -> Result<Symbol, String> {
+        let name = if ty == Type::F32 { "fmaf" } else { "fma" };
+        let symbol = self.module.find_symbol(name).filter(|&symbol| !self.module.defines(symbol));
+        symbol.ok_or_else(|| {
+            format!("for this processor `fma` calls the C library's @{name}, which this module must not define")
+        })
+    }
+
+    /// The stack that arguments take, and whether any needs a copy in memory.
+    fn measure(&self, signature: &Signature, forms: impl Iterator<Item = (Form, bool)>) -> (u32, bool) {
+        let (mut places, convention) = (self.places_for(signature), signature.convention);
         let copies = forms.filter(|&(form, is_variadic)| {
-            matches!(self.place(&mut places, convention, form, is_variadic), Placed::Indirect(_))
+            matches!(self.place(&mut places, convention, form, is_variadic), Placed::Indirect(_) | Placed::OnStack(_))
         });
         let has_copies = copies.count() > 0;
         (places.stack_bytes(), has_copies)
@@ -193,13 +261,19 @@ impl<'a> Input<'a> {
 
     fn check_call(&self, op: Op, callee: &'a Signature, arguments: &'a [Arg]) -> Result<(), String> {
         self.check_results(callee)?;
-        let (needed, has_copies) = self.measure(callee.convention, self.argument_forms(callee, arguments));
+        let (needed, has_copies) = self.measure(callee, self.argument_forms(callee, arguments));
         let no_jump = |why: String| Err(format!("this cannot be a jump on {}: {why}", self.target.name));
         if op == Op::TailCall && has_copies {
-            return no_jump("it passes the address of a copy in this function's frame".into());
+            return no_jump("it passes a copy that needs this function's frame".into());
+        }
+        if (self.managed || op == Op::TailCall) && self.extra_alignment(callee, arguments).is_some() {
+            return Err(format!(
+                "on {} only a `call` in C code can pass a struct that is aligned to more than 16 bytes",
+                self.target.name
+            ));
         }
         if op == Op::TailCall && needed > 0 {
-            let (own, _) = self.measure(callee.convention, self.signature().param_forms().map(|form| (form, false)));
+            let (own, _) = self.measure(self.signature(), self.signature().param_forms().map(|form| (form, false)));
             if needed > own {
                 return no_jump(format!("its arguments take {needed} bytes of stack, and this function's take {own}"));
             }
@@ -237,6 +311,7 @@ pub fn check(input: Input) -> Result<(), Error> {
     if input.options.protects_branches && !input.target.can_protect_branches {
         return Err(in_function(format!("there is no branch protection on {}", input.target.name)));
     }
+    let lacks_handler = !input.target.has_trap_register && module.runtime().number(RuntimeNumber::Handler).is_none();
     for instruction in &function.body {
         let (args, located) =
             (function.args(instruction), |message| Error::in_instruction(module, function, instruction, message));
@@ -248,6 +323,15 @@ pub fn check(input: Input) -> Result<(), Error> {
                 further.try_for_each(|(form, _)| input.check_variadic(form)).map_err(located)?;
             }
             Detail::Struct(id) => input.check_variadic(Form::Struct(id)).map_err(located)?,
+            _ if instruction.op == Op::Fma && !input.target.fuses_multiply_add => {
+                input.fma_function(function.type_of(args[0])).map_err(located)?;
+            }
+            _ if lacks_handler && matches!(instruction.op, Op::Try | Op::Raise | Op::Reraise | Op::RaiseNotrace) => {
+                return Err(located(format!(
+                    "on {} this needs `handler` in the runtime description",
+                    input.target.name
+                )));
+            }
             _ => {}
         }
         if switches_stacks {

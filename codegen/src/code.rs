@@ -62,6 +62,8 @@ pub enum Constraint {
     Fixed,
     /// A result in the register of the first input.
     Tied,
+    /// A result in any register, and best in that of one of the first two inputs.
+    Reusing,
     /// A result that is written while the inputs are still needed.
     Early,
     /// A register that is never allocated.
@@ -145,6 +147,7 @@ pub enum Opcode {
     /// Its inputs are the arguments of the successor's phis.
     Jump,
     Branch(u32),
+    /// If it has a result, that is a register for its own use.
     Switch(Type),
     Try(Region),
     Return,
@@ -249,6 +252,8 @@ pub struct Code {
     /// On request: what each Mach register holds, and when.
     pub holdings: Vec<(Reg, Held, Span)>,
     pub calls_managed_code: bool,
+    /// Whether it calls anything, or has slots of its own.
+    pub needs_aligned_stack: bool,
     pub allocates_by_call: bool,
     /// The bytes after the traps that are roots at every safepoint.
     pub scanned_bytes: u32,
@@ -258,6 +263,8 @@ pub struct Code {
     pub callee_saved: RegSet,
     /// The registers that calls of C code leave alone.
     pub preserved: RegSet,
+    /// The registers with shorter encodings.
+    pub favoured: RegSet,
     pub scratch: PReg,
     /// On request: the Mach register that each virtual one holds a value of.
     pub regs: Vec<Option<Reg>>,

@@ -6,6 +6,9 @@ extern crate alloc;
 
 #[macro_use]
 mod table;
+#[cfg(test)]
+#[macro_use]
+mod llvm_check;
 #[macro_use]
 pub mod probe;
 #[macro_use]
@@ -21,6 +24,7 @@ mod emit;
 mod pipeline;
 mod registers;
 mod target;
+mod x86_64;
 
 pub use pipeline::{Compiler, Options, Stage, Timings};
-pub use target::Machine;
+pub use target::{Level, Machine};

@@ -10,6 +10,7 @@ use crate::arm64::Arm64;
 use crate::emit::EmitBuffers;
 use crate::select::Selection;
 use crate::target::{Description, Target};
+use crate::x86_64::X86_64;
 use crate::{Machine, abi, allocate, ssa};
 
 /// A step of the pipeline.
@@ -34,6 +35,8 @@ pub struct Options {
     pub optimise: bool,
     /// Mark where indirect branches may land, and sign return addresses.
     pub protects_branches: bool,
+    /// Chain frames through the frame pointer, on targets where that is a choice.
+    pub chains_frames: bool,
     /// Record where code came from, and where registers live.
     pub debug: bool,
     /// Record the assembly text.
@@ -62,6 +65,7 @@ impl Input<'_> {
 
 enum ForTarget {
     Arm64(Selection<Arm64>),
+    X86_64(Selection<X86_64>),
 }
 
 /// Compiles one function after another, and keeps its buffers between them.
@@ -85,6 +89,7 @@ impl Compiler {
     pub fn new(machine: Machine, options: Options) -> Self {
         let selection = match machine {
             Machine::Arm64 | Machine::Arm64Apple => ForTarget::Arm64(Selection::default()),
+            Machine::X86_64(_) | Machine::X86_64Apple(_) => ForTarget::X86_64(Selection::default()),
         };
         Self { selection, shared: Shared { description: Some(machine.description()), options, ..Shared::default() } }
     }
@@ -98,6 +103,7 @@ impl Compiler {
     pub fn compile(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
         match &mut self.selection {
             ForTarget::Arm64(selection) => self.shared.compile(selection, module, function),
+            ForTarget::X86_64(selection) => self.shared.compile(selection, module, function),
         }
     }
 

@@ -1,7 +1,10 @@
 //! Turns a target's instruction table into code. `build.rs` reads the same table for the terms that rules use.
 //!
-//! A form is `name(leading fields) [written registers] [read registers] (trailing fields) => bytes, text;`.
-//! One that stands for a sequence of other forms has no text of its own.
+//! A form is `name(leading fields) [written registers] [read registers] {place} (trailing fields) => bytes, text;`.
+//! One that stands for a sequence of other forms has no text of its own. `=> REG` fixes a register.
+//!
+//! Only some forms have a place: the target's `Operand`, which is a `Mode` with a base and an index register. Rules
+//! know it as a `Place`.
 
 /// Defines the choices, `Inst`, a function that assembles each form, and the macro `form_constructors`.
 macro_rules! instructions {
@@ -9,8 +12,8 @@ macro_rules! instructions {
         choices { $($(#[$choice_doc:meta])* $choice:ident { $($variant:ident $text:literal $bits:expr),* $(,)? })* }
         forms { $(
             $(#[$doc:meta])*
-            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr),*] [$($read:ident),*]
-            ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
+            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr $(=> $def_reg:ident)?),*]
+            [$($read:ident $(=> $read_reg:ident)?),*] $({ $place:ident })? ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
         )* }
     ) => {
         $(
@@ -42,12 +45,12 @@ macro_rules! instructions {
 
         #[expect(non_camel_case_types, reason = "named as in the table and the rules")]
         #[derive(Clone, Copy, Debug)]
-        pub enum Inst { $($name($($lead_type,)* $($tail_type,)*)),* }
+        pub enum Inst { $($name($($lead_type,)* $(instructions!(@mode $place),)? $($tail_type,)*)),* }
 
         $(
             $(#[$doc])*
             #[inline]
-            pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($tail: $tail_type,)*) {
+            pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($place: Operand,)? $($tail: $tail_type,)*) {
                 if asm.is_listing() && !$format.is_empty() {
                     asm.list(format!($format $(, $shown)*));
                 }
@@ -56,10 +59,12 @@ macro_rules! instructions {
         )*
 
         impl Inst {
+            #[allow(unused_variables, reason = "only a place reads the further registers")]
             pub fn assemble(self, asm: &mut Assembler, regs: &[PReg]) {
                 match (self, regs) {
-                    $((Inst::$name($($lead,)* $($tail,)*), &[$($def,)* $($read,)* ..]) => {
-                        $name(asm, $($lead,)* $($def,)* $($read,)* $($tail,)*)
+                    $((Inst::$name($($lead,)* $($place,)? $($tail,)*), &[$($def,)* $($read,)* ref further @ ..]) => {
+                        $(let $place = Operand { base: further[0], index: further[1], mode: $place };)?
+                        $name(asm, $($lead,)* $($def,)* $($read,)* $($place,)? $($tail,)*)
                     })*
                     _ => unreachable!("{self:?} lacks a register"),
                 }
@@ -69,7 +74,7 @@ macro_rules! instructions {
             #[cfg(test)]
             pub fn edges() -> Vec<Inst> {
                 let mut all = Vec::new();
-                $(instructions!(@each all, Inst::$name($($lead,)* $($tail,)*); $($lead: $lead_type,)* $($tail: $tail_type,)*);)*
+                $(instructions!(@each all, Inst::$name($($lead,)* $($place,)? $($tail,)*); $($lead: $lead_type,)* $($place: Mode,)? $($tail: $tail_type,)*);)*
                 all
             }
         }
@@ -78,13 +83,18 @@ macro_rules! instructions {
         macro_rules! form_constructors {
             () => {$(
                 #[inline]
-                fn $name(&mut self, $($lead: $lead_type,)* $($read: Reg,)* $($tail: $tail_type,)*) -> instructions!(@result $($def)*) {
-                    let [$($def),*] = self.machine(Inst::$name($($lead,)* $($tail,)*), [$($kind),*], &[$($read),*]);
+                fn $name(&mut self, $($lead: $lead_type,)* $($read: Reg,)* $($place: Place,)? $($tail: $tail_type,)*) -> instructions!(@result $($def)*) {
+                    let written = [$(($kind, instructions!(@fixed $($def_reg)?))),*];
+                    let inputs = [$(($read, instructions!(@fixed $($read_reg)?)),)* $(($place.base, None), ($place.index, None))?];
+                    let [$($def),*] = self.machine(Inst::$name($($lead,)* $($place.mode,)? $($tail,)*), written, inputs);
                     instructions!(@return $($def)*)
                 }
             )*};
         }
     };
+    (@mode $place:ident) => { Mode };
+    (@fixed) => { None };
+    (@fixed $reg:ident) => { Some($reg) };
     (@result) => { () };
     (@result $only:ident) => { Reg };
     (@result $first:ident $second:ident) => { Regs };

@@ -2,37 +2,98 @@
 
 use std::fmt::Debug;
 
+use mach::compiled::Architecture;
 use mach::{Chunk, Error, Op, Ordering, Symbol, Type};
-use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple};
+use target_lexicon::{Aarch64Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple};
 
 use crate::abi::CRules;
-use crate::arm64;
 use crate::code::{Call, Constant, VReg};
 use crate::emit::{Assembler, Frame, Label, Memory};
 use crate::registers::{PReg, RegSet};
 use crate::select::Selector;
 use crate::ssa::Value;
+use crate::{arm64, x86_64};
 
 /// A target that code can be generated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     Arm64,
     Arm64Apple,
+    X86_64(Level),
+    X86_64Apple(Level),
+}
+
+/// Which of an architecture's extensions code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Baseline = 1,
+    V2,
+    V3,
+}
+
+const X86_64_CPUS: &[(&str, Level)] =
+    &[("x86-64", Level::Baseline), ("x86-64-v2", Level::V2), ("x86-64-v3", Level::V3)];
+
+impl Level {
+    #[cfg(target_arch = "x86_64")]
+    fn of_host() -> Option<Level> {
+        use std::arch::is_x86_feature_detected as has;
+        let is_v2 = has!("popcnt") && has!("sse4.1");
+        let is_v3 = is_v2 && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("fma");
+        Some([Level::Baseline, Level::V2, Level::V3][usize::from(is_v2) + usize::from(is_v3)])
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn of_host() -> Option<Level> {
+        None
+    }
 }
 
 impl Machine {
     pub fn for_triple(triple: &Triple) -> Result<Machine, Error> {
-        let is_arm64 = triple.architecture == Architecture::Aarch64(Aarch64Architecture::Aarch64)
-            && triple.pointer_width() == Ok(PointerWidth::U64);
-        match (triple.binary_format, triple.operating_system) {
-            (BinaryFormat::Elf, _) if is_arm64 => Ok(Machine::Arm64),
-            (BinaryFormat::Macho, OperatingSystem::Darwin(_) | OperatingSystem::MacOSX(_)) if is_arm64 => {
-                Ok(Machine::Arm64Apple)
-            }
+        use target_lexicon::Architecture::{Aarch64, X86_64};
+        let is_apple = match (triple.binary_format, triple.operating_system, triple.pointer_width()) {
+            (BinaryFormat::Elf, _, Ok(PointerWidth::U64)) => Some(false),
+            (BinaryFormat::Macho, OperatingSystem::Darwin(_) | OperatingSystem::MacOSX(_), _) => Some(true),
+            _ => None,
+        };
+        match (triple.architecture, is_apple) {
+            (Aarch64(Aarch64Architecture::Aarch64), Some(false)) => Ok(Machine::Arm64),
+            (Aarch64(Aarch64Architecture::Aarch64), Some(true)) => Ok(Machine::Arm64Apple),
+            (X86_64, Some(false)) => Ok(Machine::X86_64(Level::Baseline)),
+            (X86_64, Some(true)) => Ok(Machine::X86_64Apple(Level::Baseline)),
             _ => Err(Error::new(format!(
-                "there is no back end for {triple}; there are for aarch64-linux-gnu and aarch64-apple-darwin"
+                "there is no back end for {triple}; there are for aarch64 and x86_64, each with -linux-gnu or -apple-darwin"
             ))),
         }
+    }
+
+    /// The same target, with the extensions of a processor.
+    pub fn with_cpu(self, cpu: &str) -> Result<Machine, Error> {
+        let (with_level, known): (Option<fn(Level) -> Machine>, _) = match self {
+            Machine::X86_64(_) => (Some(Machine::X86_64), X86_64_CPUS),
+            Machine::X86_64Apple(_) => (Some(Machine::X86_64Apple), X86_64_CPUS),
+            Machine::Arm64 | Machine::Arm64Apple => (None, &[("armv8-a", Level::Baseline)][..]),
+        };
+        let native = if with_level.is_some() {
+            Level::of_host()
+        } else {
+            cfg!(target_arch = "aarch64").then_some(Level::Baseline)
+        };
+        let known = known.iter().copied().chain(native.map(|level| ("native", level)));
+        let Some((_, level)) = known.clone().find(|&(name, _)| name == cpu) else {
+            let names: Vec<&str> = known.map(|(name, _)| name).collect();
+            return Err(Error::new(format!(
+                "`{cpu}` is not a processor for {}; try {}",
+                self.description().name,
+                names.join(", ")
+            )));
+        };
+        Ok(with_level.map_or(self, |with_level| with_level(level)))
+    }
+
+    pub fn architecture(self) -> Architecture {
+        self.description().architecture
     }
 
     pub fn fuses_multiply_add(self) -> bool {
@@ -43,6 +104,8 @@ impl Machine {
         match self {
             Machine::Arm64 => &arm64::STANDARD,
             Machine::Arm64Apple => &arm64::APPLE,
+            Machine::X86_64(level) => &x86_64::STANDARD[level as usize - 1],
+            Machine::X86_64Apple(level) => &x86_64::APPLE[level as usize - 1],
         }
     }
 }
@@ -58,10 +121,16 @@ pub(crate) struct ConventionRegisters {
 
 pub(crate) struct Description {
     pub name: &'static str,
+    pub architecture: Architecture,
+    pub level: Level,
     pub c: ConventionRegisters,
     pub managed: ConventionRegisters,
     pub c_rules: CRules,
+    /// The registers with shorter encodings, which the allocator tries first, lowest first.
+    pub favoured: RegSet,
     pub stack_pointer: PReg,
+    /// It is not allocated where frames are chained.
+    pub frame_pointer: PReg,
     /// A preserved register that addresses the frame of a function that moves the stack pointer.
     pub frame_base: PReg,
     /// Whether a thread-local symbol's descriptor gives its address, and not its offset from the thread pointer.
@@ -70,10 +139,14 @@ pub(crate) struct Description {
     pub can_protect_branches: bool,
     /// Points to the runtime's state block, in managed code.
     pub state: PReg,
+    /// If not, the innermost trap is kept in the state block.
+    pub has_trap_register: bool,
     /// Reads as zero, if the target has such a register.
     pub zero: PReg,
     /// Never allocated. It can hold a value of either class while the target loads, stores and moves others.
     pub scratch: PReg,
+    /// Whether a jump table takes one more register than that.
+    pub switch_needs_register: bool,
     /// Holds the callee of an indirect tail call in C code. It is neither preserved nor an argument.
     pub tail_callee: PReg,
     /// Tells the runtime's wrappers which C function to call.
@@ -111,8 +184,13 @@ pub(crate) trait Rules: Sized {
     fn lower(selector: &mut Selector<Self>, ty: Type, value: Value) -> Option<VReg>;
     fn lower_load(selector: &mut Selector<Self>, ty: Type, access: Access) -> Option<VReg>;
     fn lower_store(selector: &mut Selector<Self>, access: Access, value: Value) -> Option<()>;
-    fn lower_load_pair(selector: &mut Selector<Self>, access: Access) -> Option<[VReg; 2]>;
-    fn lower_store_pair(selector: &mut Selector<Self>, access: Access, values: [Value; 2]) -> Option<()>;
+    /// These two are only for a target that `can_pair`.
+    fn lower_load_pair(_: &mut Selector<Self>, _: Access) -> Option<[VReg; 2]> {
+        None
+    }
+    fn lower_store_pair(_: &mut Selector<Self>, _: Access, _: [Value; 2]) -> Option<()> {
+        None
+    }
     fn lower_atomic(
         selector: &mut Selector<Self>,
         access: Access,
@@ -124,10 +202,14 @@ pub(crate) trait Rules: Sized {
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Self::Test, Option<VReg>)>;
 }
 
-/// The code sequences of a target. Those that stand for moves must leave the flags alone.
+/// The code sequences of a target. Those that stand for moves must leave the flags alone while they are live.
 pub(crate) trait Target: Rules {
     /// `regs` holds the registers that it writes, then those that it reads.
     fn instruction(asm: &mut Assembler, inst: Self::Inst, regs: &[PReg]);
+    /// Only for a target that would use the flags in its moves if it could.
+    fn reads_flags(_: Self::Inst) -> bool {
+        true
+    }
 
     fn copy(asm: &mut Assembler, to: PReg, from: PReg);
     fn constant(asm: &mut Assembler, to: PReg, constant: Constant);
@@ -143,7 +225,10 @@ pub(crate) trait Target: Rules {
     /// Lowers the stack pointer by a multiple of its alignment, and touches each page on the way.
     fn grow_frame(asm: &mut Assembler, bytes: PReg);
     fn copy_word(asm: &mut Assembler, to: Memory, from: Memory);
-    fn literal(asm: &mut Assembler, bits: i64);
+    /// Comes before the literals and tables that follow the code.
+    fn align_data(_: &mut Assembler) {}
+    /// The distance from a jump table to a label, in four bytes.
+    fn table_entry(asm: &mut Assembler, label: Label, table: Label);
 
     fn jump(asm: &mut Assembler, label: Label);
     /// Goes to `label` if the outcome of the test is `when`.
@@ -152,7 +237,7 @@ pub(crate) trait Target: Rules {
     fn branch_on_constant(asm: &mut Assembler, ty: Type, reg: PReg, comparison: Op, constant: i64, label: Label);
     /// Subtracts `low` from `reg`, and returns the register with the result.
     fn rebase(asm: &mut Assembler, ty: Type, reg: PReg, low: i64) -> PReg;
-    fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, labels: &[Label]);
+    fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, spare: PReg, labels: &[Label]);
     /// Marks a place that an indirect call, or else an indirect jump, may reach.
     fn landing(asm: &mut Assembler, is_call: bool);
     fn trap(asm: &mut Assembler);
@@ -169,9 +254,7 @@ pub(crate) trait Target: Rules {
     fn call(asm: &mut Assembler, call: Call, callee: PReg, frame: &Frame);
     fn tail_call(asm: &mut Assembler, call: Call, callee: PReg);
 
-    /// Sets up the smallest frame from which managed code can call the runtime, and returns its size.
-    fn push_return_address(asm: &mut Assembler) -> u32;
-    fn pop_return_address(asm: &mut Assembler);
+    /// Nothing on the way there may overwrite an allocatable register.
     fn call_runtime(asm: &mut Assembler, symbol: Symbol);
     /// Goes to `slow` unless `bytes` are left on the stack.
     fn check_stack(asm: &mut Assembler, bytes: u32, slow: Label);

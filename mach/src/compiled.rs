@@ -4,8 +4,16 @@
 use crate::collections::Span;
 use crate::{LocationId, Reg, Symbol};
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Architecture {
+    #[default]
+    Arm64,
+    X86_64,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct CompiledFunction {
+    pub architecture: Architecture,
     pub symbol: Symbol,
     pub code: Vec<u8>,
     /// The stretches of it that are not instructions.
@@ -54,6 +62,16 @@ pub enum RelocationKind {
     Arm64TlsLoad,
     Arm64TlsAdd,
     Arm64TlsCall,
+    /// These count from the end of their instruction, which the addend does not allow for. A jump is a call.
+    X86Call,
+    /// So many bytes of an immediate follow it.
+    X86Relative {
+        trailing: u8,
+    },
+    X86GotLoad,
+    X86GotCall,
+    X86TlsDescriptor,
+    X86TlsCall,
 }
 
 /// A call during which the runtime may walk the stack.
@@ -134,8 +152,8 @@ pub struct Home {
 pub struct Listed {
     pub offset: u32,
     pub text: String,
-    /// If it has a relocation: where in the text the last operand names the symbol, in the syntax of ELF.
-    pub symbol_at: Option<usize>,
+    /// If it has a relocation: the part of the text that names the symbol, in the syntax of ELF.
+    pub symbol_at: Option<Span>,
     /// The index of the Mach instruction that it came from.
     pub origin: Option<u32>,
     /// The rule that chose it, or the pass that added it.

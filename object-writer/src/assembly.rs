@@ -3,12 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use gimli::write::CallFrameInstruction;
-use mach::compiled::{CompiledFunction, RelocationKind};
+use mach::compiled::CompiledFunction;
 use mach::{Error, SymbolText};
 
-use crate::file::PROTECTED_BRANCHES;
+use crate::architecture::Spelling;
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, Section, SectionId, Target};
-use crate::{Format, unwind};
+use crate::{Container, unwind};
 
 pub fn write(image: &Image) -> Result<String, Error> {
     let module = image.contents.module;
@@ -39,7 +39,7 @@ struct Text<'a> {
 
 fn quoted(name: &str) -> String {
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it))
-        && !name.starts_with(|it: char| it.is_ascii_digit());
+        && !name.starts_with(|it: char| it.is_ascii_digit() || it == '$');
     if is_plain { name.into() } else { format!("\"{name}\"") }
 }
 
@@ -73,19 +73,10 @@ impl<'a> Text<'a> {
     }
 
     fn operand(&self, fixup: &Fixup) -> String {
-        use RelocationKind::*;
-        let (elf, mach_o) = match fixup.kind {
-            FixupKind::Code(Arm64Page) => ("", "@PAGE"),
-            FixupKind::Code(Arm64AddLow12 | Arm64AccessLow12 { .. }) => (":lo12:", "@PAGEOFF"),
-            FixupKind::Code(Arm64GotPage) => (":got:", "@GOTPAGE"),
-            FixupKind::Code(Arm64GotLow12) => (":got_lo12:", "@GOTPAGEOFF"),
-            FixupKind::Code(Arm64TlsPage) => (":tlsdesc:", "@TLVPPAGE"),
-            FixupKind::Code(Arm64TlsLoad | Arm64TlsAdd) => (":tlsdesc_lo12:", "@TLVPPAGEOFF"),
-            _ => ("", ""),
-        };
         let (name, addend) =
             (self.target(fixup.target), if fixup.addend == 0 { String::new() } else { format!("{:+}", fixup.addend) });
-        if self.image.is_elf() { format!("{elf}{name}{addend}") } else { format!("{name}{mach_o}{addend}") }
+        let Spelling { in_elf, in_mach_o, .. } = Spelling::of(fixup.kind, self.image.facts());
+        (if self.image.is_elf() { in_elf } else { in_mach_o }).replace('?', &name) + &addend
     }
 
     fn heading(&self, out: &mut Formatter, section: &Section) -> fmt::Result {
@@ -188,13 +179,10 @@ impl<'a> Text<'a> {
                 }?;
             }
             match line.symbol_at.and_then(|at| Some((at, fixups.split_off_first()?))) {
-                Some((at, fixup)) => writeln!(
-                    out,
-                    "\t{}{}{}",
-                    &line.text[..at],
-                    self.operand(fixup),
-                    if line.text[..at].contains('[') { "]" } else { "" }
-                ),
+                Some((at, fixup)) => {
+                    let (before, after) = (&line.text[..at.start as usize], &line.text[at.end as usize..]);
+                    writeln!(out, "\t{before}{}{after}", self.operand(fixup))
+                }
                 None => writeln!(
                     out,
                     "{}{}",
@@ -261,15 +249,15 @@ impl Display for Text<'_> {
             .filter(|(entry, is_needed)| *is_needed && entry.place.is_none());
         undefined.into_iter().try_for_each(|(entry, _)| self.attributes(out, entry))?;
         (0..image.sections.len()).try_for_each(|index| self.section(out, SectionId::new(index)))?;
-        if let Format::MachO { version: (major, minor, patch) } = image.contents.format {
+        if let Container::MachO { version: (major, minor, patch) } = image.contents.format.container {
             return writeln!(out, "\n\t.build_version macos, {major}, {minor}, {patch}\n\t.subsections_via_symbols");
         }
-        if image.contents.protects_branches {
+        if let Some((property, features)) = image.protection() {
             writeln!(
                 out,
                 "\n\t.section .note.gnu.property,\"a\",%note\n\t.p2align 3\n\t.long 4, 16, 5\n\t.asciz \"GNU\""
             )?;
-            writeln!(out, "\t.long 0xc0000000, 4, {PROTECTED_BRANCHES}, 0")?;
+            writeln!(out, "\t.long {:#x}, 4, {features}, 0", property.0)?;
         }
         writeln!(out, "\n\t.section .note.GNU-stack,\"\",%progbits")
     }

@@ -1,17 +1,13 @@
 //! Writes an image as ELF or Mach-O, through `object`.
 
-use mach::compiled::RelocationKind;
 use object::write::{self, Comdat, MachOBuildVersion, Mangling, Object, SymbolId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, ComdatKind, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope, elf, macho,
+    BinaryFormat, ComdatKind, Endianness, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf, macho,
 };
 
+use crate::architecture::Spelling;
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, Section, SectionId, Target};
-use crate::{Format, Written};
-
-/// The features of AArch64 that a linker turns on if every object has them: BTI and signed return addresses.
-pub const PROTECTED_BRANCHES: u32 = 3;
+use crate::{Container, Written};
 
 struct Writer<'a> {
     image: Image<'a>,
@@ -24,7 +20,7 @@ struct Writer<'a> {
 
 pub fn write(image: Image) -> Written<Vec<u8>> {
     let format = if image.is_elf() { BinaryFormat::Elf } else { BinaryFormat::MachO };
-    let mut object = Object::new(format, Architecture::Aarch64, Endianness::Little);
+    let mut object = Object::new(format, image.facts().machine, Endianness::Little);
     object.set_mangling(Mangling::None);
     let mut writer =
         Writer { addresses: addresses(&image.sections), image, object, sections: Vec::new(), symbols: Vec::new() };
@@ -144,7 +140,7 @@ impl Writer<'_> {
                 self.object.add_comdat(Comdat { kind: ComdatKind::Any, symbol, sections: vec![id] });
             }
         }
-        if self.image.is_elf() {
+        if self.image.is_elf() && self.image.facts().maps_code {
             self.map_code();
         }
     }
@@ -191,9 +187,9 @@ impl Writer<'_> {
                 }
                 Target::Section(section) => in_section((section, 0)),
             };
-            let flags = if is_elf { elf_flags(kind) } else { mach_o_flags(kind) };
-            let mut relocation =
-                write::Relocation { offset, symbol, addend: addend.wrapping_add(within as i64), flags };
+            let spelling = Spelling::of(kind, self.image.facts());
+            let addend = addend.wrapping_add(within as i64).wrapping_sub(spelling.to_end.into());
+            let mut relocation = write::Relocation { offset, symbol, addend, flags: spelling.flags(is_elf) };
             match kind {
                 FixupKind::Relative(_, anchor) if !is_elf => {
                     relocation.addend -= (offset - self.place(anchor)?.1) as i64;
@@ -210,7 +206,7 @@ impl Writer<'_> {
     }
 
     fn add_notes(&mut self) {
-        if let Format::MachO { version: (major, minor, patch) } = self.image.contents.format {
+        if let Container::MachO { version: (major, minor, patch) } = self.image.contents.format.container {
             let mut build = MachOBuildVersion::default();
             (build.platform, build.minos) = (macho::PLATFORM_MACOS, macho::Version::new(major, minor, patch));
             self.object.set_macho_build_version(build);
@@ -218,49 +214,8 @@ impl Writer<'_> {
         }
         // Without this note the linker makes the stack executable.
         self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
-        if self.image.contents.protects_branches {
-            self.object.add_elf_gnu_property_u32(elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, PROTECTED_BRANCHES);
+        if let Some((property, features)) = self.image.protection() {
+            self.object.add_elf_gnu_property_u32(property, features);
         }
     }
-}
-
-fn elf_flags(kind: FixupKind) -> RelocationFlags {
-    use RelocationKind::*;
-    let r_type = match kind {
-        FixupKind::Absolute(4) => elf::R_AARCH64_ABS32,
-        FixupKind::Absolute(_) => elf::R_AARCH64_ABS64,
-        FixupKind::Relative(..) => elf::R_AARCH64_PREL32,
-        FixupKind::Code(Arm64Call) => elf::R_AARCH64_CALL26,
-        FixupKind::Code(Arm64Jump) => elf::R_AARCH64_JUMP26,
-        FixupKind::Code(Arm64Page) => elf::R_AARCH64_ADR_PREL_PG_HI21,
-        FixupKind::Code(Arm64AddLow12) => elf::R_AARCH64_ADD_ABS_LO12_NC,
-        FixupKind::Code(Arm64AccessLow12 { scale: 0 }) => elf::R_AARCH64_LDST8_ABS_LO12_NC,
-        FixupKind::Code(Arm64AccessLow12 { scale: 1 }) => elf::R_AARCH64_LDST16_ABS_LO12_NC,
-        FixupKind::Code(Arm64AccessLow12 { scale: 2 }) => elf::R_AARCH64_LDST32_ABS_LO12_NC,
-        FixupKind::Code(Arm64AccessLow12 { .. }) => elf::R_AARCH64_LDST64_ABS_LO12_NC,
-        FixupKind::Code(Arm64GotPage) => elf::R_AARCH64_ADR_GOT_PAGE,
-        FixupKind::Code(Arm64GotLow12) => elf::R_AARCH64_LD64_GOT_LO12_NC,
-        FixupKind::Code(Arm64TlsPage) => elf::R_AARCH64_TLSDESC_ADR_PAGE21,
-        FixupKind::Code(Arm64TlsLoad) => elf::R_AARCH64_TLSDESC_LD64_LO12,
-        FixupKind::Code(Arm64TlsAdd) => elf::R_AARCH64_TLSDESC_ADD_LO12,
-        FixupKind::Code(Arm64TlsCall) => elf::R_AARCH64_TLSDESC_CALL,
-    };
-    RelocationFlags::Elf { r_type }
-}
-
-fn mach_o_flags(kind: FixupKind) -> RelocationFlags {
-    use RelocationKind::*;
-    let (r_type, r_pcrel, bytes) = match kind {
-        FixupKind::Absolute(bytes) | FixupKind::Relative(bytes, _) => (macho::ARM64_RELOC_UNSIGNED, false, bytes),
-        FixupKind::Code(Arm64Call | Arm64Jump) => (macho::ARM64_RELOC_BRANCH26, true, 4),
-        FixupKind::Code(Arm64Page) => (macho::ARM64_RELOC_PAGE21, true, 4),
-        FixupKind::Code(Arm64AddLow12 | Arm64AccessLow12 { .. }) => (macho::ARM64_RELOC_PAGEOFF12, false, 4),
-        FixupKind::Code(Arm64GotPage) => (macho::ARM64_RELOC_GOT_LOAD_PAGE21, true, 4),
-        FixupKind::Code(Arm64GotLow12) => (macho::ARM64_RELOC_GOT_LOAD_PAGEOFF12, false, 4),
-        FixupKind::Code(Arm64TlsPage) => (macho::ARM64_RELOC_TLVP_LOAD_PAGE21, true, 4),
-        FixupKind::Code(Arm64TlsLoad | Arm64TlsAdd | Arm64TlsCall) => {
-            (macho::ARM64_RELOC_TLVP_LOAD_PAGEOFF12, false, 4)
-        }
-    };
-    RelocationFlags::MachO { r_type, r_pcrel, r_length: bytes.ilog2() as u8 }
 }

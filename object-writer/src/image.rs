@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use mach::compiled::RelocationKind;
 use mach::{Linkage, Symbol};
 
-use crate::{Contents, Format};
+use crate::architecture::Facts;
+use crate::{Container, Contents, Format};
 
 mach::index_type! {
     SectionId
@@ -56,7 +57,7 @@ impl Role {
             Role::CompactUnwind => ("", "__LD,__compact_unwind"),
             Role::Debug => (".debug", "__DWARF,__debug"),
         };
-        if format == Format::Elf { elf } else { mach_o }
+        if format.container == Container::Elf { elf } else { mach_o }
     }
 
     /// Whether it takes no room in the file.
@@ -167,7 +168,11 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     pub fn is_elf(&self) -> bool {
-        self.contents.format == Format::Elf
+        self.contents.format.container == Container::Elf
+    }
+
+    pub fn facts(&self) -> &'static Facts {
+        Facts::of(self.contents.format.architecture)
     }
 
     pub fn add_section(&mut self, name: String, role: Role, group: Option<EntryId>) -> SectionId {

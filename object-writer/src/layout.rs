@@ -7,9 +7,7 @@ use mach::compiled::{CompiledFunction, Relocation};
 use mach::{Data, DataItem, Error, Linkage, RuntimeSymbol, Symbol, SymbolText};
 
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, SectionId, Target};
-use crate::{Contents, Format};
-
-pub const CODE_ALIGN: u64 = 4;
+use crate::{Container, Contents};
 
 /// The longest name of a Mach-O segment or section.
 const MAX_MACH_O_NAME: usize = 16;
@@ -18,7 +16,11 @@ pub fn lay_out(contents: Contents) -> Result<Image, Error> {
     let module = contents.module;
     let entry = |symbol: Symbol| {
         let (name, info) = (module.symbol_name(symbol), module.symbol_info(symbol));
-        let name = if contents.format == Format::Elf { Cow::Borrowed(name) } else { Cow::Owned(format!("_{name}")) };
+        let name = if contents.format.container == Container::Elf {
+            Cow::Borrowed(name)
+        } else {
+            Cow::Owned(format!("_{name}"))
+        };
         let kind = if info.is_thread_local { EntryKind::ThreadLocal } else { EntryKind::Label };
         Entry { name, kind, linkage: info.linkage, is_hidden: info.is_hidden, ..Entry::default() }
     };
@@ -101,10 +103,16 @@ impl<'a> Layout<'a> {
         (entry.kind, entry.place, entry.size) = (kind, Some(place), size);
     }
 
+    fn align_code(&mut self, section: SectionId) -> u64 {
+        let (facts, section) = (self.image.facts(), &mut self.image.sections[section]);
+        section.bytes.resize(section.size.next_multiple_of(facts.code_align) as usize, facts.padding);
+        section.reserve(0, facts.code_align)
+    }
+
     fn add_marker(&mut self, key: RuntimeSymbol) -> Result<(), Error> {
         if let Some(symbol) = self.image.contents.module.runtime().symbol(key) {
             let section = self.section_for(symbol, Role::Code)?;
-            let offset = self.image.sections[section].reserve(0, CODE_ALIGN);
+            let offset = self.align_code(section);
             self.define(symbol, EntryKind::Label, (section, offset), 0);
         }
         Ok(())
@@ -112,7 +120,8 @@ impl<'a> Layout<'a> {
 
     fn add_function(&mut self, function: &CompiledFunction) -> Result<(), Error> {
         let section = self.section_for(function.symbol, Role::Code)?;
-        let start = self.image.sections[section].append(&function.code, CODE_ALIGN);
+        let start = self.align_code(section);
+        self.image.sections[section].append(&function.code, 1);
         self.define(function.symbol, EntryKind::Function, (section, start), function.code.len() as u64);
         for &Relocation { offset, kind, symbol, addend } in &function.relocations {
             let fixup = Fixup {
@@ -173,7 +182,11 @@ impl<'a> Layout<'a> {
     }
 
     fn fix(&mut self, section: SectionId, offset: u64, kind: FixupKind, symbol: Symbol, addend: i64) {
-        let target = self.target(symbol);
+        // A distance is to this object's definition, which is the only one that a linker can measure.
+        let is_own = matches!(kind, FixupKind::Relative(..))
+            && self.image.is_elf()
+            && !self.image.contents.module.binds_locally(symbol);
+        let target = if is_own { Target::Own(symbol.into()) } else { self.target(symbol) };
         self.image.sections[section].fixups.push(Fixup { offset, kind, target, addend });
     }
 

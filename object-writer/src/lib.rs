@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `machlift`, and has no stable interface.
 
+mod architecture;
 mod assembly;
 mod debug;
 mod dwarf_section;
@@ -10,11 +11,17 @@ mod image;
 mod layout;
 mod unwind;
 
-use mach::compiled::CompiledFunction;
+use mach::compiled::{Architecture, CompiledFunction};
 use mach::{Data, Error, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub struct Format {
+    pub architecture: Architecture,
+    pub container: Container,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
     Elf,
     /// For this version of macOS and later.
     MachO {

@@ -3,32 +3,31 @@
 use gimli::write::{
     CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
 };
-use gimli::{AArch64, Encoding, Format, Register};
+use gimli::{Encoding, Format, Register};
 use mach::compiled::{CompiledFunction, UnwindStep};
 
 use crate::Written;
+use crate::architecture::Facts;
 use crate::dwarf_section::{DwarfSection, address};
 use crate::image::{EntryId, Fixup, FixupKind, Image, Role, Target};
 
-const ON_ENTRY: (Register, i32) = (AArch64::SP, 0);
-
-/// A compact encoding that says to read the DWARF. No other can describe a frame that only some paths set up.
-const SEE_DWARF: u32 = 0x0300_0000;
-
 pub fn add(image: &mut Image) -> Written<()> {
-    let (functions, is_elf) = (image.contents.functions, image.is_elf());
+    let (functions, is_elf, facts) = (image.contents.functions, image.is_elf(), image.facts());
     if functions.is_empty() {
         return Ok(());
     }
     let mut common = CommonInformationEntry::new(
         Encoding { address_size: 8, format: Format::Dwarf32, version: 1 },
-        4,
+        facts.instruction_align,
         -8,
-        AArch64::X30,
+        facts.return_address,
     );
     common.fde_address_encoding =
         gimli::DW_EH_PE_pcrel | if is_elf { gimli::DW_EH_PE_sdata4 } else { gimli::DW_EH_PE_absptr };
-    common.add_instruction(CallFrameInstruction::Cfa(ON_ENTRY.0, ON_ENTRY.1));
+    common.add_instruction(CallFrameInstruction::Cfa(facts.stack_pointer, facts.pushed_by_call));
+    if facts.pushed_by_call > 0 {
+        common.add_instruction(CallFrameInstruction::Offset(facts.return_address, -facts.pushed_by_call));
+    }
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     functions.iter().for_each(|function| table.add_fde(common, describe(function)));
@@ -49,8 +48,10 @@ pub fn add(image: &mut Image) -> Written<()> {
         for function in functions {
             image.sections[id].append_address(Target::Own(function.symbol.into()));
             // The length and the encoding; then no personality routine, and no data for one.
-            image.sections[id]
-                .append([function.code.len() as u32, SEE_DWARF, 0, 0, 0, 0].map(u32::to_le_bytes).as_flattened(), 8);
+            image.sections[id].append(
+                [function.code.len() as u32, facts.see_dwarf, 0, 0, 0, 0].map(u32::to_le_bytes).as_flattened(),
+                8,
+            );
         }
     }
     Ok(())
@@ -58,7 +59,8 @@ pub fn add(image: &mut Image) -> Written<()> {
 
 /// The steps of a function, each with its offset, less those that change nothing.
 pub fn instructions(function: &CompiledFunction) -> impl Iterator<Item = (u32, CallFrameInstruction)> {
-    let mut cfa = ON_ENTRY;
+    let facts = Facts::of(function.architecture);
+    let mut cfa = (facts.stack_pointer, facts.pushed_by_call);
     function.unwind.iter().filter(|(at, _)| (*at as usize) < function.code.len()).filter_map(move |&(at, step)| {
         let instruction = match step {
             UnwindStep::Cfa { register, offset } => {

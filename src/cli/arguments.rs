@@ -76,13 +76,19 @@ pub struct Target {
     /// The target, such as aarch64-linux-gnu [default: this machine]
     #[arg(long = "target", value_name = "TRIPLE")]
     pub triple: Option<String>,
+    /// The processor whose extensions the code may use: x86-64-v2, x86-64-v3 or native [default: none]
+    #[arg(long)]
+    pub cpu: Option<String>,
     /// Add DWARF: for the locations that the file states, or else for the file itself
     #[arg(short = 'g')]
     pub debug: bool,
     /// Give each function a section of its own, so that a linker can drop those that are not used
     #[arg(long)]
     pub function_sections: bool,
-    /// Mark where indirect branches may land (BTI), and sign return addresses
+    /// On x86-64, chain frames through rbp, as on macOS
+    #[arg(long)]
+    pub frame_pointers: bool,
+    /// Mark where indirect branches may land (BTI or IBT), and on arm64 sign return addresses
     #[arg(long)]
     pub branch_protection: bool,
 }
@@ -93,7 +99,13 @@ impl Target {
             Some(triple) => Options::for_target(triple).map_err(|error| Failure::Usage(error.to_string())),
             None => Options::for_host().map_err(|error| Failure::Usage(format!("{error}, which --target chooses"))),
         }?;
-        let options = options.debug(self.debug).protect_branches(self.branch_protection);
+        let mut options = options.debug(self.debug).protect_branches(self.branch_protection);
+        if let Some(cpu) = &self.cpu {
+            options = options.cpu(cpu).map_err(|error| Failure::Usage(error.to_string()))?;
+        }
+        if self.frame_pointers {
+            options = options.frame_pointers(true);
+        }
         Ok(if self.function_sections { options.function_sections(".text.") } else { options })
     }
 }

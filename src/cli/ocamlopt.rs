@@ -25,6 +25,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     }
     let options =
         Options::for_target(&installation.triple()?.to_string()).map_err(|error| Failure::Plain(error.to_string()))?;
+    let options = options.frame_pointers(installation.has_frame_pointers());
     let mut front_end = Job::new(&tuning);
     let compiled = installation.run_front_end(&args)?;
     front_end.step_done("source to Cmm");

@@ -66,7 +66,19 @@ impl Pass<'_> {
         }
         // From the top, away from the argument registers, and from those that the loop's next round starts with.
         let (cheap, promised) = (free - preserved, self.buffers.loop_registers[self.code.blocks[self.block].innermost]);
-        self.hint(vreg, free).or((cheap - promised).highest()).or(cheap.highest()).or(preserved.lowest())
+        let pick = |regs: RegSet| (regs & self.code.favoured).lowest().or(regs.highest());
+        self.hint(vreg, free).or_else(|| pick(cheap - promised).or(pick(cheap)).or(preserved.lowest()))
+    }
+
+    /// Like `take`, for a result that costs a move unless it gets one of the `spare` registers.
+    #[inline]
+    pub(super) fn reuse(&mut self, vreg: VReg, spare: [PReg; 2], locked: RegSet) -> PReg {
+        let mut free = self.registers_for(vreg) - locked - self.occupied;
+        if !(free & self.code.preserved).is_empty() && self.crosses_call(vreg) {
+            free = free & self.code.preserved;
+        }
+        let found = self.hint(vreg, free).or(spare.into_iter().find(|&reg| free.contains(reg)));
+        found.unwrap_or_else(|| self.take(vreg, locked))
     }
 
     /// Finds an empty register for a value, outside `locked`.

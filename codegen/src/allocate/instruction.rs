@@ -129,6 +129,10 @@ impl Pass<'_> {
                 Constraint::Fixed => reg,
                 Constraint::Early => self.take(vreg, read | written),
                 Constraint::Tied => self.tied(instr, vreg, read | written),
+                Constraint::Reusing => {
+                    let inputs = self.code.operands(instr.inputs());
+                    self.reuse(vreg, [0, 1].map(|index| inputs.get(index).map_or(PReg::NONE, |it| it.reg)), written)
+                }
                 _ if matches!(instr.opcode, Opcode::Copy) && !self.occupied.contains(first_input()) => first_input(),
                 _ => self.take(vreg, written),
             };
@@ -148,6 +152,11 @@ impl Pass<'_> {
         let index = instr.inputs().start as usize;
         let Operand { vreg, reg, .. } = self.code.operands[index];
         if !self.occupied.contains(reg) && !instr.clobbers.contains(reg) {
+            return reg;
+        }
+        // Making a constant again costs no more than copying it.
+        if self.occupied.contains(reg) && self.is_constant(vreg) && self.buffers.values[vreg].kept_until <= self.at {
+            self.release(reg);
             return reg;
         }
         let copy = self.take(result, locked);

@@ -257,17 +257,23 @@ impl Liveness {
     #[inline]
     fn note_flow(&mut self, code: &Code, block: BlockId, at: u32) {
         let instr = &code.instrs[at as usize];
+        let mut inputs = code.operands(instr.inputs());
         let destinations = match instr.opcode {
             Opcode::Jump => code.blocks[code.successors[block.index()][0]].phis,
             Opcode::Copy => instr.results(),
-            Opcode::Machine(_)
-                if instr.result_count == 1 && code.operands(instr.results())[0].constraint == Constraint::Tied =>
-            {
+            Opcode::Machine(_) if instr.result_count == 1 => {
+                let choices = match code.operands(instr.results())[0].constraint {
+                    Constraint::Tied => 1,
+                    Constraint::Reusing => 2,
+                    _ => return,
+                };
+                let Some(dying) = inputs.iter().take(choices).position(|input| input.is_last) else { return };
+                inputs = &inputs[dying..];
                 instr.results()
             }
             _ => return,
         };
-        for (input, destination) in code.operands(instr.inputs()).iter().zip(code.operands(destinations)) {
+        for (input, destination) in inputs.iter().zip(code.operands(destinations)) {
             // Of several, one in the loop that the value is defined in matters most.
             let facts = &mut self.facts[input.vreg];
             if facts.flows_to == VReg::NONE || code.blocks[facts.block].innermost == code.blocks[block].innermost {

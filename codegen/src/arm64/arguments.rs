@@ -14,8 +14,16 @@ pub const STANDARD: CRules = CRules {
     aggregate: aggregate::<false>,
     variadic_obstacle: |_| None,
     result_address: x(8),
+    returns_result_address: false,
+    float_count: None,
     va_list_bytes: 32,
-    save_areas: Some([SaveArea { end: 8, next: 24, stride: 8 }, SaveArea { end: 16, next: 28, stride: 16 }]),
+    va_list_is_array: false,
+    next_on_stack: 0,
+    save_areas: Some([
+        SaveArea { base: 8, next: 24, stride: 8, limit: 0 },
+        SaveArea { base: 16, next: 28, stride: 16, limit: 0 },
+    ]),
+    overflow_takes_registers: true,
 };
 
 pub const APPLE: CRules = CRules {
@@ -23,9 +31,9 @@ pub const APPLE: CRules = CRules {
     aggregate: aggregate::<true>,
     // clang's callers align it to 8, and its `va_arg` to more, so no choice of ours suits both.
     variadic_obstacle: |it| (it.align > 8 && homogeneous(it).is_some()).then_some("an over-aligned struct of floats"),
-    result_address: x(8),
     va_list_bytes: 8,
     save_areas: None,
+    ..STANDARD
 };
 
 fn scalar<const IS_APPLE: bool>(places: &mut Places, ty: Type, bytes: u32, is_variadic: bool) -> Passing {

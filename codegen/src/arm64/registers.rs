@@ -1,8 +1,10 @@
 //! The registers, and their roles in the two conventions.
 
+use mach::compiled::Architecture;
+
 use super::fields::{PairOffset, Reach};
 use crate::registers::{Class, PReg, RegSet};
-use crate::target::{ConventionRegisters, Description};
+use crate::target::{ConventionRegisters, Description, Level};
 
 pub const fn x(number: u8) -> PReg {
     PReg::int(number)
@@ -57,6 +59,8 @@ pub static APPLE: Description = Description {
 /// x18 belongs to the platform, and is never touched.
 const COMMON: Description = Description {
     name: "arm64",
+    architecture: Architecture::Arm64,
+    level: Level::Baseline,
     c: ConventionRegisters {
         allocatable: RegSet::of_ranges(&[(x(0), x(15)), (x(19), x(28)), (v(0), v(30))]),
         preserved: RegSet::of_ranges(&[(x(19), x(28)), (v(8), v(15))]),
@@ -70,14 +74,18 @@ const COMMON: Description = Description {
         results: SIXTEEN,
     },
     c_rules: super::arguments::STANDARD,
+    favoured: RegSet::EMPTY,
     stack_pointer: SP,
+    frame_pointer: FP,
     frame_base: x(28),
     has_thread_local_getters: false,
     thread_local_clobbers: RegSet::of_ranges(&[(x(0), x(1)), (x(9), x(9)), (x(15), x(15))]),
     can_protect_branches: true,
     state: STATE,
+    has_trap_register: true,
     zero: ZR,
     scratch: SCRATCH,
+    switch_needs_register: false,
     tail_callee: x(9),
     wrapped_callee: x(8),
     saved_stack_pointer: x(19),

@@ -31,17 +31,7 @@ impl Rules for Arm64 {
     type Test = Test;
     const RULE_NAMES: &[&str] = matcher::RULES;
 
-    fn lower(selector: &mut Selector<Self>, ty: Type, value: Value) -> Option<VReg> {
-        matcher::constructor_lower(selector, ty, value)
-    }
-
-    fn lower_load(selector: &mut Selector<Self>, ty: Type, at: Access) -> Option<VReg> {
-        matcher::constructor_lower_load(selector, &at.op, ty, &at.chunk, at.base, at.offset.into())
-    }
-
-    fn lower_store(selector: &mut Selector<Self>, at: Access, value: Value) -> Option<()> {
-        matcher::constructor_lower_store(selector, &at.op, &at.chunk, at.base, at.offset.into(), value)
-    }
+    entry_methods!();
 
     fn lower_load_pair(selector: &mut Selector<Self>, at: Access) -> Option<Regs> {
         matcher::constructor_lower_load_pair(selector, &at.chunk, at.base, at.offset.into())
@@ -49,14 +39,6 @@ impl Rules for Arm64 {
 
     fn lower_store_pair(selector: &mut Selector<Self>, at: Access, [low, high]: [Value; 2]) -> Option<()> {
         matcher::constructor_lower_store_pair(selector, &at.chunk, at.base, at.offset.into(), low, high)
-    }
-
-    fn lower_atomic(selector: &mut Selector<Self>, at: Access, ordering: Ordering, [x, y]: [Value; 2]) -> Option<VReg> {
-        matcher::constructor_lower_atomic(selector, &at.op, &at.chunk, &ordering, at.base, at.offset.into(), x, y)
-    }
-
-    fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()> {
-        matcher::constructor_lower_fence(selector, &op)
     }
 
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Test, Option<VReg>)> {

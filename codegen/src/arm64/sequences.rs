@@ -8,7 +8,7 @@ use super::registers::*;
 use super::rules::Test;
 use super::{Arm64, frame};
 use crate::code::{Call, Constant, Route};
-use crate::emit::{Assembler, Encoding, Frame, Label, Memory};
+use crate::emit::{Assembler, Frame, Label, Memory};
 use crate::registers::{Class, PReg};
 use crate::target::Target;
 
@@ -207,11 +207,8 @@ impl Target for Arm64 {
         spill(asm, to, &[FLOAT_SCRATCH]);
     }
 
-    fn literal(asm: &mut Assembler, bits: i64) {
-        if asm.is_listing() {
-            asm.list(format!(".quad {bits:#x}"));
-        }
-        [bits as u32, (bits >> 32) as u32].into_iter().for_each(|word| word.put(asm));
+    fn table_entry(asm: &mut Assembler, label: Label, table: Label) {
+        distance(asm, label, table);
     }
 
     fn jump(asm: &mut Assembler, label: Label) {
@@ -252,7 +249,7 @@ impl Target for Arm64 {
         SCRATCH2
     }
 
-    fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, labels: &[Label]) {
+    fn jump_table(asm: &mut Assembler, ty: Type, index: PReg, _: PReg, labels: &[Label]) {
         let table = asm.label();
         let entry =
             Index::new(SignedWordX, if ty == Type::I32 { Uxtw } else { Uxtx }, 2).expect("a word has four bytes");
@@ -339,15 +336,6 @@ impl Target for Arm64 {
             }
             None => br(asm, callee),
         }
-    }
-
-    fn push_return_address(asm: &mut Assembler) -> u32 {
-        frame::push_record(asm, FP, true);
-        16
-    }
-
-    fn pop_return_address(asm: &mut Assembler) {
-        frame::pop_record(asm, SCRATCH2);
     }
 
     fn call_runtime(asm: &mut Assembler, symbol: Symbol) {

@@ -1,20 +1,16 @@
 //! Checks the encoder against LLVM's assembler.
 
 use std::collections::HashSet;
-use std::io::Write;
-use std::process::{Command, Stdio};
 
-use mach::{Module, Symbol};
+use mach::Symbol;
 
 use super::STANDARD;
 use super::encode::*;
 use super::fields::*;
-use crate::Options;
-use crate::emit::{Assembler, AssemblerBuffers, Label};
+use crate::emit::Label;
+use crate::llvm_check::agree_with_llvm;
 use crate::registers::PReg;
 use crate::table::Edges;
-
-const ASSEMBLER: &str = "llvm-mc-19";
 
 /// Each rotation of each run of ones in each size of element, as the architecture defines them.
 fn all_masks(width: Width) -> HashSet<u64> {
@@ -41,16 +37,6 @@ const OFFSETS: &[i64] = &[
     -513, -512, -260, -257, -256, -255, -8, -1, 0, 1, 2, 4, 8, 252, 255, 256, 257, 504, 512, 4095, 4096, 8190, 8192,
     16380, 16384, 32760, 32767, 32768,
 ];
-
-macro_rules! edges {
-    ($($field:ty: $values:expr;)*) => {$(
-        impl Edges for $field {
-            fn edges() -> Vec<Self> {
-                $values
-            }
-        }
-    )*};
-}
 
 edges! {
     Imm12: [0, 1, 4095, 4096, 4097, 0xff_f000, 0x100_0000].into_iter().filter_map(Imm12::new).collect();
@@ -90,49 +76,10 @@ fn logical_immediates_are_exactly_the_architectures() {
     assert_eq!(FloatImm::edges().len(), 2 * 256);
 }
 
-/// The bytes of the text section that the assembler makes.
-fn assemble(text: &str) -> Option<Vec<u8>> {
-    let mut command = Command::new(ASSEMBLER);
-    let spawned =
-        command.args(["-triple=aarch64", "-filetype=obj"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let Ok(mut child) = spawned else {
-        assert!(std::env::var_os("CI").is_none(), "{ASSEMBLER} is not installed");
-        _ = writeln!(std::io::stderr(), "skipped the comparison of encodings: {ASSEMBLER} is not installed");
-        return None;
-    };
-    child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success());
-    let object = object::File::parse(&*output.stdout).unwrap();
-    Some(object::ObjectSection::data(&object::Object::section_by_name(&object, ".text").unwrap()).unwrap().to_vec())
-}
-
 #[test]
 fn every_form_agrees_with_llvm() {
-    let mut module = Module::new();
-    module.symbol("elsewhere");
-    let (mut buffers, mut text, mut ours, mut lines) =
-        (AssemblerBuffers::default(), String::new(), Vec::<u8>::new(), Vec::new());
-    let mut asm = Assembler::new(&module, &STANDARD, Options { listing: true, ..Options::default() }, &mut buffers);
-    // Each group lies between two labels.
     let forms = Inst::edges();
-    let all = [[0, 30, 1, 29], [30, 0, 21, 10]]
-        .into_iter()
-        .flat_map(|regs| forms.iter().map(move |&inst| (inst, regs.map(PReg::int))));
-    for (index, group) in all.collect::<Vec<_>>().chunks(4000).enumerate() {
-        asm.restart(2, 0);
-        asm.bind(Label::new(0));
-        group.iter().for_each(|(inst, regs)| inst.assemble(&mut asm, regs));
-        asm.bind(Label::new(1));
-        assert!(asm.patch(STANDARD.patch));
-        for line in &asm.out.listing {
-            text += &(line.text.replace(".L", &format!(".L{index}_")) + "\n");
-            lines.extend((!line.text.ends_with(':') && !line.text.starts_with(".tls")).then(|| line.text.clone()));
-        }
-        ours.extend(&asm.out.code);
-    }
-    let Some(theirs) = assemble(&text) else { return };
-    assert_eq!(ours.len(), theirs.len());
-    let differing = lines.iter().zip(ours.chunks(4).zip(theirs.chunks(4))).filter(|(_, (ours, theirs))| ours != theirs);
-    assert_eq!(differing.take(20).collect::<Vec<_>>(), []);
+    let with = |regs: [u8; 4]| forms.iter().map(move |&inst| (inst, regs.map(PReg::int)));
+    let cases: Vec<_> = with([0, 30, 1, 29]).chain(with([30, 0, 21, 10])).collect();
+    agree_with_llvm("aarch64", &STANDARD, &cases, |asm, (inst, regs)| inst.assemble(asm, regs));
 }

@@ -7,8 +7,10 @@ use mach::collections::Span;
 use mach::compiled::{CompiledFunction, Listed, Relocation, RelocationKind, UnwindStep};
 use mach::{Module, Symbol};
 
+use super::stretch::Jumps;
 use crate::Options;
-use crate::target::Description;
+use crate::registers::PReg;
+use crate::target::{Description, Target};
 
 mach::index_type! {
     /// A place in the function's code.
@@ -57,8 +59,11 @@ impl<E: Encoding> Encoding for Relocated<E> {
     fn put(self, asm: &mut Assembler) {
         let Self(bytes, kind, symbol, addend) = self;
         if let Some(line) = asm.out.listing.last_mut() {
-            line.symbol_at = line.text.find([':', '<']);
+            // It starts with any `:modifier:`, and runs to the end of the text or to a bracket.
+            let start = line.text.find([':', '<']).expect("the text names the symbol");
+            let after = line.text[start..].find(['(', ']']).map_or(0, |length| line.text.len() - start - length);
             line.text = line.text.replace(SYMBOL, &assembly_name(asm.module.symbol_name(symbol)));
+            line.symbol_at = Some(Span::new(start, line.text.len() - after));
         }
         asm.out.relocations.push(Relocation { offset: asm.offset(), kind, symbol, addend });
         bytes.put(asm);
@@ -67,7 +72,11 @@ impl<E: Encoding> Encoding for Relocated<E> {
 
 fn assembly_name(name: &str) -> String {
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it));
-    if is_plain && !name.starts_with(|it: char| it.is_ascii_digit()) { name.into() } else { format!("{name:?}") }
+    if is_plain && !name.starts_with(|it: char| it.is_ascii_digit() || it == '$') {
+        name.into()
+    } else {
+        format!("{name:?}")
+    }
 }
 
 /// Bytes that the target's `patch` completes with the distance to a label.
@@ -105,13 +114,18 @@ struct Unwinding {
 
 #[derive(Default)]
 pub struct AssemblerBuffers {
-    labels: Vec<u32>,
-    references: Vec<(u32, Referring<()>)>,
+    pub(super) labels: Vec<u32>,
+    pub(super) references: Vec<(u32, Referring<()>)>,
+    pub(super) jumps: Jumps,
+    /// For the listing: where the short jumps go.
+    pub(super) jump_targets: Vec<Label>,
     sites: Vec<Site>,
     /// Which sites take their far form. It outlives one round of assembling.
     far: Vec<bool>,
     literals: Vec<(i64, Label)>,
     literal_labels: HashMap<i64, Label>,
+    /// The entries of the jump tables that come after the code, each with its table.
+    tables: Vec<(Label, Label)>,
     unwinding: Unwinding,
 }
 
@@ -120,8 +134,12 @@ pub struct Assembler<'a> {
     pub(crate) target: &'static Description,
     pub protects_branches: bool,
     pub out: CompiledFunction,
-    buffers: &'a mut AssemblerBuffers,
-    is_listing: bool,
+    /// Whether an instruction will read the flags as they are now.
+    pub flags_are_live: bool,
+    /// The end of the instruction that last set them from its result, and the register and bytes of that.
+    pub flags_source: Option<(u32, PReg, u32)>,
+    pub(super) buffers: &'a mut AssemblerBuffers,
+    pub(super) is_listing: bool,
     /// What the listing says of the instructions that follow.
     pub(super) origin: Option<u32>,
     pub(super) reason: &'static str,
@@ -135,14 +153,28 @@ impl<'a> Assembler<'a> {
         buffers: &'a mut AssemblerBuffers,
     ) -> Self {
         buffers.far.clear();
-        let out = CompiledFunction::default();
+        let out = CompiledFunction { architecture: target.architecture, ..CompiledFunction::default() };
         let Options { protects_branches, listing: is_listing, .. } = options;
-        Self { module, target, protects_branches, out, buffers, is_listing, origin: None, reason: "" }
+        Self {
+            module,
+            target,
+            protects_branches,
+            out,
+            flags_are_live: true,
+            flags_source: None,
+            buffers,
+            is_listing,
+            origin: None,
+            reason: "",
+        }
     }
 
     /// Starts a round, with so many labels.
     pub fn restart(&mut self, labels: usize, expected_bytes: usize) {
-        self.out = CompiledFunction { code: Vec::with_capacity(expected_bytes), ..CompiledFunction::default() };
+        let (architecture, code) = (self.target.architecture, Vec::with_capacity(expected_bytes));
+        self.out = CompiledFunction { architecture, code, ..CompiledFunction::default() };
+        self.buffers.jumps.clear();
+        self.buffers.jump_targets.clear();
         mach::collections::refill(&mut self.buffers.labels, labels, u32::MAX);
         self.buffers.references.clear();
         self.buffers.sites.clear();
@@ -187,7 +219,7 @@ impl<'a> Assembler<'a> {
 
     #[inline]
     pub fn bind(&mut self, label: Label) {
-        self.buffers.labels[label] = self.offset();
+        (self.buffers.labels[label], self.flags_source) = (self.offset(), None);
         if self.is_listing {
             self.list(format!("{label}:"));
         }
@@ -204,11 +236,32 @@ impl<'a> Assembler<'a> {
         label
     }
 
-    pub(super) fn take_literals(&mut self) -> Vec<(i64, Label)> {
-        if !self.buffers.literals.is_empty() {
-            self.buffers.literal_labels = HashMap::new();
+    /// The label of a jump table that comes after the function's code.
+    pub fn table(&mut self, labels: &[Label]) -> Label {
+        let table = self.label();
+        self.buffers.tables.extend(labels.iter().map(|&label| (label, table)));
+        table
+    }
+
+    /// Ends the code, and adds the literals and the tables.
+    pub(crate) fn finish_code<T: Target>(&mut self) {
+        self.stretch();
+        if self.buffers.literals.is_empty() && self.buffers.tables.is_empty() {
+            return;
         }
-        std::mem::take(&mut self.buffers.literals)
+        T::align_data(self);
+        self.buffers.literal_labels = HashMap::new();
+        for (bits, label) in std::mem::take(&mut self.buffers.literals) {
+            self.bind(label);
+            if self.is_listing {
+                self.list(format!(".quad {bits:#x}"));
+            }
+            self.data(|asm| asm.out.code.extend(bits.to_le_bytes()));
+        }
+        for entries in std::mem::take(&mut self.buffers.tables).chunk_by(|a, b| a.1 == b.1) {
+            self.bind(entries[0].1);
+            self.data(|asm| entries.iter().for_each(|&(label, table)| T::table_entry(asm, label, table)));
+        }
     }
 
     /// Whether the reference that comes next must take its far form, which is `growth` bytes longer. The short one
@@ -221,6 +274,7 @@ impl<'a> Assembler<'a> {
 
     /// Fills in the references, and returns whether they all reach.
     pub fn patch(&mut self, patch: fn(&mut [u8], u8, i64) -> bool) -> bool {
+        self.stretch();
         let AssemblerBuffers { labels, references, .. } = &*self.buffers;
         references.iter().all(|&(offset, Referring { kind, to, from, .. })| {
             let distance = i64::from(labels[to]) - i64::from(from.map_or(offset, |from| labels[from]));
@@ -246,6 +300,7 @@ impl<'a> Assembler<'a> {
     pub(super) fn prune_listing(&mut self) {
         if self.is_listing {
             let references = self.buffers.references.iter().flat_map(|(_, it)| [Some(it.to), it.from]).flatten();
+            let references = references.chain(self.buffers.jump_targets.iter().copied());
             let used: hashbrown::HashSet<String> = references.map(|label| format!("{label}:")).collect();
             self.out.listing.retain(|line| !line.text.ends_with(':') || used.contains(&line.text));
         }

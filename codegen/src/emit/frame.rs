@@ -20,6 +20,10 @@ pub struct Frame {
     pub managed: bool,
     /// The registers to save for the caller.
     pub saved: RegSet,
+    /// Whether it is linked to the caller's through the frame pointer, on targets where that is a choice.
+    pub is_chained: bool,
+    /// Whether the stack pointer must be as aligned within it as for a call of C code.
+    pub is_aligned: bool,
     /// From the stack pointer to the caller's.
     pub size: u32,
     /// Whether the runtime's check comes before it. If not, a large frame is probed.
@@ -33,7 +37,14 @@ pub struct Frame {
 
 impl Frame {
     pub fn empty(managed: bool) -> Frame {
-        Frame { managed, ..Frame::default() }
+        Frame { managed, is_aligned: true, ..Frame::default() }
+    }
+
+    /// The least from which a block that runs without this frame can call the runtime.
+    pub(super) fn smallest<T: Target>(&self) -> Frame {
+        let frame =
+            Frame { is_chained: self.is_chained, is_aligned: self.is_aligned, base: self.base, ..Frame::empty(true) };
+        Frame { size: T::frame_size(&frame, 0), ..frame }
     }
 
     /// The trap of a region that is so deep.
@@ -60,7 +71,12 @@ pub(super) struct Framing {
 
 impl Framing {
     pub fn plan<T: Target>(&mut self, input: Input, code: &Code, allocation: &Allocation) {
+        let number = |key| input.module.runtime().number(key);
+        // Neither C code nor a slot of the program's is ever on a stack that may move and that C calls leave.
+        let has_own_stack = input.switches_stacks() && number(RuntimeNumber::StackBase).is_some();
         let mut frame = Frame {
+            is_chained: input.options.chains_frames,
+            is_aligned: if input.managed { !has_own_stack } else { code.needs_aligned_stack },
             base: code.frame_base,
             saved: code.callee_saved & code.frame_base.into(),
             ..Frame::empty(input.managed)
@@ -76,7 +92,6 @@ impl Framing {
         (frame.traps_end, frame.cells) = (code.traps_end, code.locals_end);
         frame.slots = frame.cell(code.cell_count);
         frame.size = T::frame_size(&frame, frame.slot(allocation.slot_count));
-        let number = |key| input.module.runtime().number(key);
         let needs_check = code.calls_managed_code || frame.size >= number(RuntimeNumber::StackSlack).unwrap_or(0);
         frame.is_checked = input.managed && number(RuntimeNumber::StackBase).is_some() && needs_check;
         self.frame = frame;

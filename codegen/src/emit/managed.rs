@@ -79,13 +79,11 @@ impl<T: Target> Emitter<'_, T> {
 
     /// Calls the runtime, from the smallest of frames if the block has none.
     fn call_runtime(&mut self, block: BlockId, at: usize, symbol: Symbol, kind: SafepointKind) {
-        let is_framed = self.framing.is_framed[block];
-        let size = if is_framed { self.frame.size } else { T::push_return_address(&mut self.asm) };
+        let own = (!self.framing.is_framed[block]).then(|| self.frame.smallest::<T>());
+        own.iter().for_each(|frame| T::prologue(&mut self.asm, frame));
         T::call_runtime(&mut self.asm, symbol);
-        self.safepoint(block, at, kind, size);
-        if !is_framed && kind == SafepointKind::Alloc {
-            T::pop_return_address(&mut self.asm);
-        }
+        self.safepoint(block, at, kind, own.unwrap_or(self.frame).size);
+        own.iter().filter(|_| kind == SafepointKind::Alloc).for_each(|frame| T::epilogue(&mut self.asm, frame));
     }
 
     /// With no blocks, and then no result, it polls.

@@ -9,6 +9,7 @@ mod layout;
 mod managed;
 mod moves;
 pub(crate) mod probe;
+mod stretch;
 mod switch;
 
 pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Relocated, SYMBOL, Sequence};
@@ -18,6 +19,7 @@ use mach::collections::Span;
 use mach::compiled::{CompiledFunction, SafepointKind};
 use mach::flow::Region;
 use mach::{Arg, Error, LocationId, Op, Type};
+pub use stretch::ShortJump;
 
 use crate::allocate::{Allocation, Move};
 use crate::code::{Area, BlockId, Code, Opcode};
@@ -139,10 +141,7 @@ impl<T: Target> Emitter<'_, T> {
         self.slow_paths();
         self.set_origin(u32::MAX);
         self.asm.reason = "constant";
-        for (bits, label) in self.asm.take_literals() {
-            self.asm.bind(label);
-            self.asm.data(|asm| T::literal(asm, bits));
-        }
+        self.asm.finish_code::<T>();
         self.asm.patch(self.input.target.patch)
     }
 
@@ -241,6 +240,10 @@ impl<T: Target> Emitter<'_, T> {
         let instr = &self.code.instrs[at];
         self.set_origin(instr.origin);
         self.homes.iter_mut().for_each(|homes| homes.reach(block, self.asm.origin, self.asm.offset()));
+        self.asm.flags_are_live = match instr.opcode {
+            Opcode::Machine(inst) => T::reads_flags(self.selection.insts[inst as usize]),
+            opcode => matches!(opcode, Opcode::Branch(_) | Opcode::Guard(_)),
+        };
         self.tracked_moves(self.allocation.moves_before(at));
         let mut regs = [PReg::NONE; 5];
         regs.iter_mut().zip(self.code.operands(instr.operands)).for_each(|(reg, operand)| *reg = operand.reg);
@@ -290,6 +293,7 @@ impl<T: Target> Emitter<'_, T> {
                 let failed = self.out_of_bounds(block, at);
                 T::branch(&mut self.asm, self.selection.tests[test as usize], first, false, failed);
             }
+            Opcode::Switch(ty) if instr.result_count > 0 => return self.switch(block, ty, second, first),
             _ => return self.terminator(block, at, first),
         }
         self.homes.iter_mut().for_each(|homes| homes.executed(at, Span { start, end: self.asm.offset() }));
@@ -315,7 +319,7 @@ impl<T: Target> Emitter<'_, T> {
                 T::branch(&mut self.asm, test, first, when, if when { yes } else { no });
                 self.go_to(if when { no } else { yes });
             }
-            Opcode::Switch(ty) => self.switch(block, ty, first),
+            Opcode::Switch(ty) => self.switch(block, ty, first, PReg::NONE),
             Opcode::Try(region) => {
                 let handler = self.label(successors[1]);
                 T::enter_try(&mut self.asm, self.frame.trap(self.code.regions[region].depth), handler);
@@ -376,7 +380,7 @@ impl<T: Target> Emitter<'_, T> {
         self.asm.reason = reason;
     }
 
-    fn switch(&mut self, block: BlockId, ty: Type, index: PReg) {
+    fn switch(&mut self, block: BlockId, ty: Type, index: PReg, spare: PReg) {
         let (function, mut default) = (self.input.function, None);
         self.scratch.runs.clear();
         for &case in &self.code.successors[block.index()] {
@@ -387,7 +391,9 @@ impl<T: Target> Emitter<'_, T> {
                 self.scratch.runs.push(switch::Run { low: value, high: value, label });
             }
         }
-        if let Some(last) = (switch::Switch { ty, index, default }).emit::<T>(&mut self.asm, &mut self.scratch.runs) {
+        if let Some(last) =
+            (switch::Switch { ty, index, spare, default }).emit::<T>(&mut self.asm, &mut self.scratch.runs)
+        {
             self.go_to(last);
         }
     }

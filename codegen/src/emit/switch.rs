@@ -22,6 +22,8 @@ pub(super) struct Run {
 pub(super) struct Switch {
     pub ty: Type,
     pub index: PReg,
+    /// Free, if the target asks for one.
+    pub spare: PReg,
     /// Without one, a value that no run holds may go anywhere.
     pub default: Option<Label>,
 }
@@ -91,6 +93,6 @@ impl Switch {
         if let Some(default) = self.default {
             T::branch_on_constant(asm, self.ty, offset, Op::Ugt, high - low, default);
         }
-        T::jump_table(asm, self.ty, offset, &labels);
+        T::jump_table(asm, self.ty, offset, self.spare, &labels);
     }
 }

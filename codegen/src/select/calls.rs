@@ -6,7 +6,8 @@ use mach::{Convention, Symbol};
 use super::Selector;
 use crate::abi::Passing;
 use crate::code::{Area, Call, Opcode, Operand, Route};
-use crate::ssa::{Callee, Kind, Value};
+use crate::registers::Class;
+use crate::ssa::{Callee, Kind, Node, Value};
 use crate::target::Rules;
 
 impl<T: Rules> Selector<'_, T> {
@@ -87,9 +88,30 @@ impl<T: Rules> Selector<'_, T> {
         code.calls_managed_code |= !calls_c;
         code.shares_slots &= !returns_twice;
         let is_safepoint = !calls_c || matches!(route, Route::Wrapped { .. });
+        self.close_call(Call { symbol, route, returns_twice }, is_safepoint, start, count);
+    }
+
+    fn close_call(&mut self, call: Call, is_safepoint: bool, start: usize, results: usize) {
+        let code = &mut self.out.code;
+        code.needs_aligned_stack = true;
         let clobbers = if is_safepoint { code.allocatable } else { code.allocatable - code.preserved };
-        let instr = self.close(Opcode::Call(Call { symbol, route, returns_twice }), start, count);
+        let instr = self.close(Opcode::Call(call), start, results);
         (instr.clobbers, instr.is_safepoint) = (clobbers, is_safepoint);
+    }
+
+    /// Where the target has no instruction for it, the C library does the work.
+    pub(super) fn call_fma(&mut self, value: Value, node: &Node) -> Option<()> {
+        let (symbol, start) = (self.input.fma_function(node.ty).ok()?, self.out.code.operands.len());
+        let registers = self.input.target.c.arguments[Class::Float as usize];
+        for (value, reg) in
+            [(value, registers[0])].into_iter().chain(node.args.into_iter().zip(registers.iter().copied()))
+        {
+            let operand = Operand::fixed(self.vreg(value), reg);
+            self.out.code.operands.push(operand);
+        }
+        let route = if self.input.switches_stacks() { Route::SwitchingStacks } else { Route::Plain };
+        self.close_call(Call { symbol: Some(symbol), route, returns_twice: false }, false, start, 1);
+        Some(())
     }
 
     /// Arguments on the stack overwrite this function's own, which were loaded on entry.

@@ -60,6 +60,7 @@ impl<T: Rules> Dump<'_, T> {
             |&Operand { vreg, constraint, reg, .. }| match reg.get() {
                 Some(reg) if constraint == Constraint::Pinned => name(reg),
                 Some(reg) => format!("{}:{}", self.vreg(vreg), name(reg)),
+                None if vreg == VReg::NONE => "-".into(),
                 None => self.vreg(vreg),
             },
         ))

@@ -2,6 +2,7 @@
 
 mod calls;
 mod dump;
+mod folding;
 mod pairs;
 pub(crate) mod probe;
 mod structure;
@@ -13,9 +14,39 @@ use mach::{Convention, Error, Op, RuntimeNumber, Type};
 
 use crate::code::{Area, Code, Constant, Constraint, Instr, Opcode, Operand, VReg, VRegInfo};
 use crate::pipeline::Input;
-use crate::registers::{Class, RegSet};
+use crate::registers::{Class, PReg, RegSet};
 use crate::ssa::{Graph, Kind, LoopId, Node, Terminator, Value};
 use crate::target::{Access, Rules};
+
+/// The methods of `Rules` that go straight to the terms of `terms.isle`.
+macro_rules! entry_methods {
+    () => {
+        fn lower(selector: &mut Selector<Self>, ty: Type, value: Value) -> Option<VReg> {
+            matcher::constructor_lower(selector, ty, value)
+        }
+
+        fn lower_load(selector: &mut Selector<Self>, ty: Type, at: Access) -> Option<VReg> {
+            matcher::constructor_lower_load(selector, &at.op, ty, &at.chunk, at.base, at.offset.into())
+        }
+
+        fn lower_store(selector: &mut Selector<Self>, at: Access, value: Value) -> Option<()> {
+            matcher::constructor_lower_store(selector, &at.op, &at.chunk, at.base, at.offset.into(), value)
+        }
+
+        fn lower_atomic(
+            selector: &mut Selector<Self>,
+            at: Access,
+            ordering: Ordering,
+            [x, y]: [Value; 2],
+        ) -> Option<VReg> {
+            matcher::constructor_lower_atomic(selector, &at.op, &at.chunk, &ordering, at.base, at.offset.into(), x, y)
+        }
+
+        fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()> {
+            matcher::constructor_lower_fence(selector, &op)
+        }
+    };
+}
 
 /// The methods of a matcher's context that `patterns.isle` and `terms.isle` declare.
 macro_rules! selection_methods {
@@ -39,6 +70,15 @@ macro_rules! selection_methods {
         #[inline]
         fn single(&mut self, value: Value) -> Option<Value> {
             self.is_single(value).then_some(value)
+        }
+
+        #[inline]
+        fn sunk(&mut self, value: Value) -> Option<(mach::Chunk, Value, i64)> {
+            self.sinkable(value)
+        }
+
+        fn upper_clear(&mut self, value: Value) -> Option<()> {
+            self.has_clear_upper_half(value).then_some(())
         }
 
         fn in_frame(&mut self, value: Value) -> Option<i64> {
@@ -65,6 +105,9 @@ pub const FLOAT: Written = Written(Class::Float, Constraint::Any);
 pub const EARLY_INT: Written = Written(Class::Int, Constraint::Early);
 /// In the register of the first input.
 pub const TIED_INT: Written = Written(Class::Int, Constraint::Tied);
+pub const TIED_FLOAT: Written = Written(Class::Float, Constraint::Tied);
+pub const REUSING_INT: Written = Written(Class::Int, Constraint::Reusing);
+pub const REUSING_FLOAT: Written = Written(Class::Float, Constraint::Reusing);
 
 /// The selected code of one function.
 pub(crate) struct Selection<T: Rules> {
@@ -84,6 +127,9 @@ struct Buffers {
     /// The place in the frame of each cell that is read.
     cell_slots: Vec<u32>,
     operands: Vec<Operand>,
+    reader: folding::Reader,
+    /// By value, once it is asked for.
+    clear_phis: Vec<bool>,
 }
 
 impl<T: Rules> Default for Selection<T> {
@@ -104,6 +150,7 @@ impl<T: Rules> Selection<T> {
         }
         buffers.constants.clear();
         buffers.aliases.clear();
+        buffers.clear_phis.clear();
         buffers.pairs.find(input, graph);
         let mut selector = Selector {
             input,
@@ -262,15 +309,22 @@ impl<T: Rules> Selector<'_, T> {
 
     /// Adds an instruction of the target, and returns the new registers that it writes.
     #[inline]
-    pub fn machine<const N: usize>(&mut self, inst: T::Inst, written: [Written; N], inputs: &[VReg]) -> [VReg; N] {
+    pub fn machine<const N: usize, const M: usize>(
+        &mut self,
+        inst: T::Inst,
+        written: [(Written, Option<PReg>); N],
+        inputs: [(VReg, Option<PReg>); M],
+    ) -> [VReg; N] {
         let start = self.out.code.operands.len();
-        let results = written.map(|Written(class, constraint)| {
+        let results = written.map(|(Written(class, constraint), fixed)| {
             let vreg = self.new_vreg(VRegInfo { class, ..VRegInfo::default() });
-            self.out.code.operands.push(Operand::new(vreg, constraint));
+            self.out.code.operands.push(fixed.map_or(Operand::new(vreg, constraint), |reg| Operand::fixed(vreg, reg)));
             vreg
         });
-        for &input in inputs {
-            let operand = self.read(input);
+        // Registers that are absent at the end need no operand.
+        let is_absent = |input: &&(VReg, _)| input.0 == VReg::NONE && self.input.target.zero == PReg::NONE;
+        for &(input, fixed) in &inputs[..M - inputs.iter().rev().take_while(is_absent).count()] {
+            let operand = fixed.map_or(self.read(input), |reg| Operand::fixed(input, reg));
             self.out.code.operands.push(operand);
         }
         self.out.insts.push(inst);
@@ -292,11 +346,14 @@ impl<T: Rules> Selector<'_, T> {
         let (graph, info) = (self.graph, &self.graph.blocks[block]);
         let start = self.out.code.instrs.len();
         (self.innermost, self.origin, self.epoch) = (info.innermost, info.origin, info.last_epoch);
+        (self.out.buffers.reader.first_in_block, self.out.buffers.reader.before) =
+            (info.nodes.start as usize, info.nodes.end as usize);
         self.in_reverse(|this| this.terminator(block))?;
         for value in info.nodes.range().rev().map(Value::new) {
             let node = &graph.nodes[value];
             if graph.is_live(value) && !node.is_constant() {
                 (self.origin, self.epoch) = (node.origin, node.epoch);
+                (self.out.buffers.reader.operands, self.out.buffers.reader.before) = (node.args, value.index());
                 self.in_reverse(|this| this.node(value, node))?;
             }
         }
@@ -359,6 +416,7 @@ impl<T: Rules> Selector<'_, T> {
             }
             _ if !self.is_wanted(value) => {}
             Kind::Pure(Op::Move) => self.copy(value, x),
+            Kind::Pure(Op::Fma) if !self.input.target.fuses_multiply_add => self.call_fma(value, node)?,
             Kind::Pure(_) => {
                 let result = T::lower(self, node.ty.plain(), value)?;
                 self.define(value, result, first_operand);
@@ -373,6 +431,7 @@ impl<T: Rules> Selector<'_, T> {
             }
             Kind::ThreadLocal(symbol) => {
                 let result = Operand::fixed(self.vreg(value), self.input.target.c.results[Class::Int as usize][0]);
+                self.out.code.needs_aligned_stack = true;
                 self.push(Opcode::ThreadLocal(symbol), &[result], &[]).clobbers =
                     self.input.target.thread_local_clobbers;
             }
@@ -385,6 +444,8 @@ impl<T: Rules> Selector<'_, T> {
         let first_operand = self.out.code.operands.len();
         match (self.out.buffers.pairs.role(value), stored) {
             (pairs::Role::Covered, _) => {}
+            // Its reader has performed it.
+            (pairs::Role::Alone, Value::NONE) if !self.is_wanted(value) && !self.graph.has_effect(value) => {}
             (pairs::Role::Alone, Value::NONE) => {
                 let result = T::lower_load(self, ty.plain(), access)?;
                 self.define(value, result, first_operand);
@@ -460,10 +521,18 @@ impl<T: Rules> Selector<'_, T> {
                 }
                 self.close(Opcode::Jump, start, 0);
             }
-            Terminator::Branch(value) => self.test(value, Opcode::Branch)?,
+            Terminator::Branch(value) => {
+                self.out.buffers.reader.operands = [value, Value::NONE, Value::NONE];
+                self.test(value, Opcode::Branch)?
+            }
             Terminator::Switch(value) => {
                 let index = self.any(value);
-                self.push(Opcode::Switch(graph.nodes[value].ty.plain()), &[], &[index]);
+                let spare = self
+                    .input
+                    .target
+                    .switch_needs_register
+                    .then(|| Operand::new(self.new_vreg(VRegInfo::default()), Constraint::Early));
+                self.push(Opcode::Switch(graph.nodes[value].ty.plain()), spare.as_slice(), &[index]);
             }
             Terminator::Try(region) => _ = self.push(Opcode::Try(region), &[], &[]),
             Terminator::Return(results) => self.ret(results),

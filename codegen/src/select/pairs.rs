@@ -30,7 +30,7 @@ impl Pairs {
     }
 
     pub fn find(&mut self, input: Input, graph: &Graph) {
-        if !input.options.optimise {
+        if !input.options.optimise || !(input.target.can_pair)(8, 0) {
             return self.roles.clear();
         }
         refill(&mut self.roles, graph.nodes.len(), Role::Alone);

@@ -1,8 +1,8 @@
 //! Carries the blocks, loops and regions of the graph over to the selected code.
 
-use mach::Type;
 use mach::collections::{Span, refill};
 use mach::flow::{Block, Region};
+use mach::{Op, Type};
 
 use crate::code::{BlockId, BlockInfo, Code, Constant, Held, RegionInfo, TRAP_BYTES, VReg, VRegInfo};
 use crate::pipeline::Input;
@@ -25,7 +25,13 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     code.hoists_constants = input.options.optimise;
     let own = input.registers(input.signature().convention);
     (code.allocatable, code.callee_saved, code.scratch) = (own.allocatable, own.preserved, input.target.scratch);
-    let moves_stack = !input.managed && graph.nodes.iter().any(|node| matches!(node.kind, Kind::Stack(_)));
+    let moves_stack = !input.managed
+        && graph.nodes.iter().any(|node| matches!(node.kind, Kind::Stack(Op::Alloca | Op::StackRestore)));
+    (code.needs_aligned_stack, code.favoured) = (moves_stack || graph.local_bytes > 0, input.target.favoured);
+    if input.options.chains_frames {
+        code.allocatable -= input.target.frame_pointer;
+        code.callee_saved -= input.target.frame_pointer;
+    }
     code.frame_base = if moves_stack { input.target.frame_base } else { input.target.stack_pointer };
     code.allocatable -= code.frame_base;
     code.preserved = input.target.c.preserved & code.allocatable;

@@ -1,7 +1,7 @@
 //! OCaml 5.3's frame table: a descriptor for each safepoint, and then the debug records that they point to.
 
 use hashbrown::HashMap;
-use mach::compiled::{CompiledFunction, Place, Safepoint, SafepointKind};
+use mach::compiled::{Architecture, CompiledFunction, Place, Safepoint, SafepointKind};
 use mach::{Data, DataItem, Error, Location, LocationId, Module, Name, Symbol};
 
 const HAS_DEBUG: u32 = 1;
@@ -44,8 +44,13 @@ struct Table<'a> {
 }
 
 /// The runtime's number for a register, from DWARF's.
-fn register_number(dwarf: u16) -> u32 {
-    u32::from(if dwarf < 16 { dwarf } else { dwarf - 3 })
+fn register_number(architecture: Architecture, dwarf: u16) -> u32 {
+    // rax, rbx, rdi, rsi, rdx, rcx, r8, r9, r12, r13, r10, r11 and rbp.
+    const X86_64: [u16; 13] = [0, 3, 5, 4, 1, 2, 8, 9, 12, 13, 10, 11, 6];
+    match architecture {
+        Architecture::Arm64 => u32::from(if dwarf < 16 { dwarf } else { dwarf - 3 }),
+        Architecture::X86_64 => X86_64.iter().position(|&it| it == dwarf).expect("an allocatable register") as u32,
+    }
 }
 
 impl Table<'_> {
@@ -89,7 +94,7 @@ impl Table<'_> {
         self.half(roots.len() as u32)?;
         for &root in roots {
             self.half(match root {
-                Place::Register(dwarf) => 2 * register_number(dwarf) + 1,
+                Place::Register(dwarf) => 2 * register_number(function.architecture, dwarf) + 1,
                 Place::Stack(offset) => offset,
             })?;
         }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, io};
 
+use mach::compiled::Architecture;
 use target_lexicon::Triple;
 
 use crate::{Failure, Handover};
@@ -28,11 +29,12 @@ pub struct Installation {
 pub struct Compiled {
     pub status: ExitStatus,
     handover: Vec<u8>,
+    architecture: Architecture,
 }
 
 impl Compiled {
     pub fn steps(&self) -> Handover<'_> {
-        Handover(&self.handover)
+        Handover { rest: &self.handover, architecture: self.architecture }
     }
 }
 
@@ -78,6 +80,7 @@ impl Installation {
         let (architecture, system) = (self.setting("architecture"), self.setting("system"));
         let name = match (architecture, system) {
             ("arm64", "linux") => "aarch64-unknown-linux-gnu",
+            ("amd64", "linux") => "x86_64-unknown-linux-gnu",
             _ => {
                 return Err(Failure::Other(format!(
                     "{} compiles for {architecture} on {system}, which machlift has no back end for",
@@ -86,6 +89,11 @@ impl Installation {
             }
         };
         Ok(name.parse().expect("a known triple"))
+    }
+
+    /// Whether its runtime follows the chain of frames on x86-64, which all code must then keep.
+    pub fn has_frame_pointers(&self) -> bool {
+        self.setting("with_frame_pointers") == "true"
     }
 
     /// Whether a command line may name OCaml source to compile.
@@ -106,7 +114,9 @@ impl Installation {
         let mut command = Command::new(&helper);
         command.arg(file.path()).args(args).env("OCAMLLIB", self.setting("standard_library"));
         let status = command.status().map_err(failed(format!("run {}", helper.display())))?;
-        Ok(Compiled { status, handover: fs::read(file.path()).map_err(failed("read the Cmm"))? })
+        let architecture =
+            if self.setting("architecture") == "amd64" { Architecture::X86_64 } else { Architecture::Arm64 };
+        Ok(Compiled { status, architecture, handover: fs::read(file.path()).map_err(failed("read the Cmm"))? })
     }
 
     /// The helper for this installation, which is built the first time that it is needed.

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mach::collections::refill;
+use mach::compiled::Architecture;
 use mach::{
     Builder, Data, DataItem, FunctionOption, Linkage, Module, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature,
     Symbol, Type,
@@ -15,7 +16,7 @@ use crate::decode::{Decoder, machtype};
 use crate::translate::{self, Buffers, Context};
 use crate::wire::{Decoded, Reader, damaged};
 
-const EXTRA_ARGUMENTS: u32 = 64;
+pub(crate) const EXTRA_ARGUMENTS: u32 = 64;
 
 const RUNTIME_SYMBOLS: &[(RuntimeSymbol, &str)] = &[
     (RuntimeSymbol::Collect, "caml_call_gc"),
@@ -48,13 +49,16 @@ pub enum Step {
 }
 
 /// The steps in what the helper wrote.
-pub struct Handover<'a>(pub(crate) &'a [u8]);
+pub struct Handover<'a> {
+    pub(crate) rest: &'a [u8],
+    pub(crate) architecture: Architecture,
+}
 
 impl Iterator for Handover<'_> {
     type Item = Decoded<Step>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (&tag, rest) = self.0.split_first()?;
+        let (&tag, rest) = self.rest.split_first()?;
         let mut reader = Reader::new(rest);
         let text = |reader: &mut Reader| Ok(OsStr::from_bytes(reader.bytes()?).to_owned());
         let mut read_step = || match tag {
@@ -62,20 +66,22 @@ impl Iterator for Handover<'_> {
                 let (source, object, debug): (PathBuf, _, _) =
                     (text(&mut reader)?.into(), text(&mut reader)?.into(), reader.flag()?);
                 let section_prefix = reader.flag()?.then_some(".text.caml.");
-                let module = UnitDecoder::default().module(&mut Reader::new(reader.bytes()?), &source);
+                let module = UnitDecoder { architecture: self.architecture, ..UnitDecoder::default() }
+                    .module(&mut Reader::new(reader.bytes()?), &source);
                 Ok(Step::Compile(Box::new(Unit { source, object, debug, section_prefix, module })))
             }
             2 => reader.list(text).map(Step::Stock),
             _ => Err(damaged()),
         };
         let step = read_step();
-        self.0 = if step.is_ok() { reader.rest } else { &[] };
+        self.rest = if step.is_ok() { reader.rest } else { &[] };
         Some(step)
     }
 }
 
 #[derive(Default)]
 struct UnitDecoder {
+    architecture: Architecture,
     module: Module,
     function: cmm::Function,
     pending: Vec<Expr>,
@@ -177,7 +183,12 @@ impl UnitDecoder {
             (forbids_polls, FunctionOption::NoPoll),
         ];
         options.into_iter().filter(|(is_set, _)| *is_set).for_each(|(_, option)| builder.set_option(option));
-        translate::function(builder, Context { function, is_ahead, symbol, forbids_polls, source }, buffers, body)?;
+        translate::function(
+            builder,
+            Context { architecture: self.architecture, function, is_ahead, symbol, forbids_polls, source },
+            buffers,
+            body,
+        )?;
         is_ahead[symbol] = false;
         Ok(())
     }

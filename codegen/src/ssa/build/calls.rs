@@ -5,6 +5,7 @@ use mach::{Arg, Chunk, Convention, Form, Module, Op, Reg, RuntimeSymbol, Signatu
 
 use super::{NONE, Walk};
 use crate::abi::{Aggregate, Part, Passing, Placed};
+use crate::registers::Class;
 use crate::ssa::{Callee, Kind, Node, Terminator, Value};
 
 impl<'a> Walk<'a> {
@@ -29,15 +30,6 @@ impl<'a> Walk<'a> {
         if let Form::Narrow(chunk) = form { self.extend(chunk, value) } else { value }
     }
 
-    /// How a struct result comes back, if the signature has one.
-    fn struct_result(&self, signature: &Signature) -> Option<(Aggregate<'a>, Placed)> {
-        let form = signature.result_forms().next().filter(|form| matches!(form, Form::Struct(_)))?;
-        Some((
-            self.input.aggregate(form),
-            self.input.place(&mut self.input.result_places(Convention::C), Convention::C, form, false),
-        ))
-    }
-
     /// Puts the parts of an aggregate together in a new slot.
     pub(super) fn gather(
         &mut self,
@@ -52,7 +44,7 @@ impl<'a> Walk<'a> {
 
     pub(super) fn parameters(&mut self) {
         let (input, signature) = (self.input, self.input.signature());
-        let mut places = input.argument_places(signature.convention);
+        let mut places = input.places_for(signature);
         for (param, form) in input.function.params().zip(signature.param_forms()) {
             let value = match input.place(&mut places, signature.convention, form, false) {
                 Placed::Value(passing) | Placed::Indirect(passing) => {
@@ -64,10 +56,11 @@ impl<'a> Walk<'a> {
                         parts.iter().map(|part| self.received(Kind::Param, part.ty, part.passing)).collect();
                     self.gather(input.aggregate(form), &parts, values.into_iter())
                 }
+                Placed::OnStack(offset) => self.nodes().floating(Kind::Incoming, offset.into()),
             };
             self.assign(param, value);
         }
-        if let Some((_, Placed::Indirect(_))) = self.struct_result(signature) {
+        if let Some((_, None)) = input.struct_result(signature) {
             self.result_address =
                 self.received(Kind::Param, Type::I64, Passing::Register(input.target.c_rules.result_address));
         }
@@ -77,10 +70,10 @@ impl<'a> Walk<'a> {
     }
 
     /// The list of a call: its callee, and then its arguments.
-    fn call_list(&mut self, signature: &'a Signature, args: &'a [Arg], result_address: Value) -> (Span, u32) {
+    fn call_list(&mut self, op: Op, signature: &'a Signature, args: &'a [Arg], result_address: Value) -> (Span, u32) {
         let (input, mut passed) = (self.input, std::mem::take(&mut self.state.passed));
         passed.push((self.value(args[0]), Passing::State(0)));
-        let mut places = input.argument_places(signature.convention);
+        let mut places = input.places_for(signature);
         for ((form, is_variadic), &arg) in input.argument_forms(signature, &args[1..]).zip(&args[1..]) {
             let value = self.value(arg);
             match input.place(&mut places, signature.convention, form, is_variadic) {
@@ -89,7 +82,20 @@ impl<'a> Walk<'a> {
                     passed.extend(parts.iter().map(|part| (self.load_part(value, part), part.passing)))
                 }
                 Placed::Indirect(passing) => passed.push((self.copy_of(input.aggregate(form), value), passing)),
+                Placed::OnStack(offset) => {
+                    let top = self.stack_pointer();
+                    let place = self.nodes().with_constant(Op::Add, Type::I64, top, offset.into());
+                    self.copy_bytes(place, value, input.aggregate(form).size);
+                }
             }
+        }
+        // A wrapper has its own use for the register.
+        if let Some(reg) = input.target.c_rules.float_count.filter(|_| signature.variadic)
+            && !input.is_wrapped(op, signature.convention, places.stack_bytes())
+        {
+            let floats =
+                input.target.c.arguments[Class::Float as usize].len() - places.registers[Class::Float as usize].len();
+            passed.push((self.nodes().constant(Type::I32, floats as i64), Passing::Register(reg)));
         }
         if result_address != NONE {
             passed.push((result_address, Passing::Register(input.target.c_rules.result_address)));
@@ -109,18 +115,37 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn stack_pointer(&mut self) -> Value {
+        self.nodes().push(Kind::Stack(Op::StackSave), Type::I64, [NONE; 3], 0)
+    }
+
+    fn set_stack_pointer(&mut self, to: Value) {
+        self.nodes().push(Kind::Stack(Op::StackRestore), Type::I64, [to, NONE, NONE], 0);
+    }
+
     pub(super) fn call(&mut self, op: Op, signature: &'a Signature, args: &'a [Arg], results: &[Reg]) {
-        let returned = self.struct_result(signature);
+        let Some(align) = self.input.extra_alignment(signature, &args[1..]) else {
+            return self.aligned_call(op, signature, args, results);
+        };
+        let before = self.stack_pointer();
+        let aligned = self.nodes().with_constant(Op::And, Type::I64, before, -i64::from(align));
+        self.set_stack_pointer(aligned);
+        self.aligned_call(op, signature, args, results);
+        self.set_stack_pointer(before);
+    }
+
+    fn aligned_call(&mut self, op: Op, signature: &'a Signature, args: &'a [Arg], results: &[Reg]) {
+        let returned = self.input.struct_result(signature);
         let address = match returned {
-            Some((aggregate, Placed::Indirect(_))) => self.slot(aggregate.size, aggregate.align),
+            Some((aggregate, None)) => self.slot(aggregate.size, aggregate.align),
             _ => NONE,
         };
-        let list = self.call_list(signature, args, address);
+        let list = self.call_list(op, signature, args, address);
         self.push_call(op, signature.convention, signature.may_return_twice(), list);
         // The results are the nodes just after the call.
         let (first, function) = (self.graph().nodes.len(), self.input.function);
         match (returned, results) {
-            (Some((aggregate, Placed::Parts(parts))), &[result]) => {
+            (Some((aggregate, Some(parts))), &[result]) => {
                 parts.iter().for_each(|part| _ = self.received(Kind::Result, part.ty, part.passing));
                 let slot = self.gather(aggregate, &parts, (first..).map(Value::new));
                 self.assign(result, slot);
@@ -159,19 +184,25 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn tail_call(&mut self, signature: &'a Signature, args: &'a [Arg]) -> Terminator {
-        Terminator::TailCall(self.call_list(signature, args, self.result_address).0)
+        Terminator::TailCall(self.call_list(Op::TailCall, signature, args, self.result_address).0)
     }
 
     pub(super) fn ret(&mut self, results: &[Arg]) -> Terminator {
         let (signature, mut passed) = (self.input.signature(), std::mem::take(&mut self.state.passed));
-        let (returned, mut places) = (self.struct_result(signature), self.input.result_places(signature.convention));
+        let (returned, mut places) =
+            (self.input.struct_result(signature), self.input.result_places(signature.convention));
         for (&result, form) in results.iter().zip(signature.result_forms()) {
             let value = self.value(result);
             match &returned {
-                Some((_, Placed::Parts(parts))) => {
+                Some((_, Some(parts))) => {
                     passed.extend(parts.iter().map(|part| (self.load_part(value, part), part.passing)))
                 }
-                Some((aggregate, _)) => self.copy_bytes(self.result_address, value, aggregate.size),
+                Some((aggregate, None)) => {
+                    self.copy_bytes(self.result_address, value, aggregate.size);
+                    if self.input.target.c_rules.returns_result_address {
+                        passed.push((self.result_address, places.word(Type::I64)));
+                    }
+                }
                 None => passed.push((self.extended(form, value), places.word(form.ty()))),
             }
         }

@@ -3,7 +3,7 @@
 use mach::{Convention, Form, Op, Type};
 
 use super::{NONE, Walk};
-use crate::abi::{Part, Passing, Placed, Places};
+use crate::abi::{Part, Passing, Placed, Places, SaveArea};
 use crate::registers::Class;
 use crate::ssa::{Kind, Value};
 
@@ -12,8 +12,19 @@ use crate::ssa::{Kind, Value};
 pub(super) struct ListStart {
     /// The offset of the first further argument on the stack.
     stack: u32,
-    /// By class: the end of the saved registers, and their size.
-    areas: [(Value, u32); 2],
+    /// By class: the address that offsets count from, and the offset of the first further argument.
+    areas: [(Value, i64); 2],
+}
+
+/// The parts of an argument. One that is not an aggregate has one.
+fn parts_of(placed: &Placed, form: Form) -> Vec<Part> {
+    match *placed {
+        Placed::Value(passing) | Placed::Indirect(passing) => {
+            vec![Part { offset: 0, bytes: form.ty().bits() / 8, ty: form.ty(), passing }]
+        }
+        Placed::Parts(ref parts) => parts.clone(),
+        Placed::OnStack(_) => Vec::new(),
+    }
 }
 
 impl Walk<'_> {
@@ -22,96 +33,107 @@ impl Walk<'_> {
         self.list_start.stack = places.stack.next_multiple_of(8);
         let starts_a_list = self.input.function.body.iter().any(|instruction| instruction.op == Op::VaStart);
         let Some(areas) = self.input.target.c_rules.save_areas.filter(|_| starts_a_list) else { return };
+        // The areas lie one after the other, and each ends on a multiple of 16.
+        let sizes = [0, 1].map(|class| places.registers[class].len() as u32 * areas[class].stride);
+        let whole_floats = self.input.target.c.arguments[Class::Float as usize].len() as u32 * areas[1].stride;
+        let first_end = sizes[0].next_multiple_of(16);
+        let ends = [first_end, first_end + whole_floats];
+        let slot = self.slot(ends[1], 16);
         for (class, ty) in [Type::I64, Type::F64].into_iter().enumerate() {
-            let (regs, stride) = (places.registers[class], areas[class].stride);
-            let bytes = (regs.len() as u32 * stride).next_multiple_of(16);
-            let slot = self.slot(bytes, 16);
-            let values: Vec<Value> =
-                regs.iter().map(|&reg| self.received(Kind::Param, ty, Passing::Register(reg))).collect();
-            let first = bytes - regs.len() as u32 * stride;
-            (first..)
-                .step_by(stride as usize)
-                .zip(values)
-                .for_each(|(offset, value)| self.store_whole(slot, offset as i32, ty, value));
-            self.list_start.areas[class] =
-                (self.nodes().with_constant(Op::Add, Type::I64, slot, bytes.into()), bytes - first);
+            let SaveArea { stride, limit, .. } = areas[class];
+            let received = |&reg| self.received(Kind::Param, ty, Passing::Register(reg));
+            let values: Vec<Value> = places.registers[class].iter().map(received).collect();
+            let offsets = (ends[class] - sizes[class]..).step_by(stride as usize);
+            offsets.zip(values).for_each(|(offset, value)| self.store_whole(slot, offset as i32, ty, value));
+            let base = self.nodes().with_constant(Op::Add, Type::I64, slot, i64::from(ends[class]) - i64::from(limit));
+            self.list_start.areas[class] = (base, i64::from(limit) - i64::from(sizes[class]));
         }
     }
 
     pub(super) fn va_start(&mut self, list: Value) {
-        let ListStart { stack, areas } = self.list_start;
+        let (ListStart { stack, areas }, rules) = (self.list_start, &self.input.target.c_rules);
         let stack = self.nodes().floating(Kind::Incoming, stack.into());
-        self.store_whole(list, 0, Type::I64, stack);
-        for (area, (end, bytes)) in self.input.target.c_rules.save_areas.into_iter().flatten().zip(areas) {
-            let next = self.nodes().constant(Type::I32, -i64::from(bytes));
-            self.store_whole(list, area.end, Type::I64, end);
+        self.store_whole(list, rules.next_on_stack, Type::I64, stack);
+        for (area, (base, first)) in rules.save_areas.into_iter().flatten().zip(areas) {
+            let next = self.nodes().constant(Type::I32, first);
+            self.store_whole(list, area.base, Type::I64, base);
             self.store_whole(list, area.next, Type::I32, next);
         }
     }
 
+    /// Reads the next argument from the saved registers if they hold all of it, and else from the stack.
     pub(super) fn va_arg(&mut self, list: Value, form: Form) -> Value {
-        let input = self.input;
+        let (input, word) = (self.input, Type::I64);
         // Where it would go after one word shows its registers, and with none left, its place on the stack.
-        let [in_registers, on_stack] = [1, usize::MAX].map(|taken| {
+        let [(in_registers, taken, _), (in_memory, _, end)] = [1, usize::MAX].map(|used| {
             let mut places = input.argument_places(Convention::C);
-            places.registers = places.registers.map(|regs| &regs[taken.min(regs.len())..]);
+            places.registers = places.registers.map(|regs| &regs[used.min(regs.len())..]);
             places.stack = 8;
             let before = places.registers.map(<[_]>::len);
             let placed = input.place(&mut places, Convention::C, form, true);
-            (
-                placed,
-                Class::ALL.map(|class| before[class as usize] - places.registers[class as usize].len()),
-                places.stack,
-            )
+            (placed, [0, 1].map(|class| before[class] - places.registers[class].len()), places.stack)
         });
-        let word = |passing| vec![Part { offset: 0, bytes: form.ty().bits() / 8, ty: form.ty(), passing }];
-        let parts = match &on_stack.0 {
-            Placed::Value(passing) | Placed::Indirect(passing) => word(*passing),
-            Placed::Parts(parts) => parts.clone(),
+        let Some(align) = in_memory.stack_offset() else {
+            return self.gather(input.aggregate(form), &[], [].into_iter());
         };
-        let values = match parts.first() {
-            Some(&Part { ty, passing: Passing::Stack(start, _), .. }) => {
-                let is_paired = in_registers.1[Class::of(ty) as usize] > parts.len();
-                self.take_parts(list, &parts, is_paired, start > 8, on_stack.2 - start)
-            }
-            _ => Vec::new(),
-        };
-        let Placed::Parts(_) = on_stack.0 else { return values[0] };
-        self.gather(input.aggregate(form), &parts, values.into_iter())
-    }
-
-    /// Reads the next argument from the saved registers if they hold all of it, and else from the stack.
-    fn take_parts(
-        &mut self,
-        list: Value,
-        parts: &[Part],
-        is_paired: bool,
-        is_aligned: bool,
-        stack_bytes: u32,
-    ) -> Vec<Value> {
-        let (ty, word) = (parts[0].ty, Type::I64);
-        let before = self.load_whole(list, 0, word);
-        let on_stack = if is_aligned { self.round_up(before, 16) } else { before };
-        let mut after = self.nodes().with_constant(Op::Add, word, on_stack, stack_bytes.into());
+        let before = self.load_whole(list, input.target.c_rules.next_on_stack, word);
+        let on_stack = if align > 8 { self.round_up(before, align) } else { before };
+        let mut after = self.nodes().with_constant(Op::Add, word, on_stack, (end - align).into());
+        let parts = parts_of(&in_registers, form);
         let mut addresses: Vec<Value> =
             parts.iter().map(|part| self.nodes().with_constant(Op::Add, word, on_stack, part.offset.into())).collect();
-        if let Some(area) = self.input.target.c_rules.save_areas.map(|areas| areas[Class::of(ty) as usize]) {
-            let (end, next) = (self.load_whole(list, area.end, word), self.load_whole(list, area.next, Type::I32));
-            let next = if is_paired { self.round_up(next, 16) } else { next };
-            let nodes = self.nodes();
-            let rest = nodes.with_constant(Op::Add, Type::I32, next, i64::from(area.stride) * parts.len() as i64);
-            let (fits, zero) = (nodes.with_constant(Op::Le, Type::I32, rest, 0), nodes.constant(Type::I32, 0));
-            let offset = nodes.binary(Op::Sext, word, next, NONE);
-            let first = nodes.binary(Op::Add, word, end, offset);
-            for (address, offset) in addresses.iter_mut().zip((0..).step_by(area.stride as usize)) {
-                let saved = nodes.with_constant(Op::Add, word, first, offset);
-                *address = nodes.pure(Op::Select, word, [fits, saved, *address]);
-            }
-            after = nodes.pure(Op::Select, word, [fits, before, after]);
-            let rest = nodes.pure(Op::Select, Type::I32, [fits, rest, zero]);
-            self.store_whole(list, area.next, Type::I32, rest);
+        if let Some(areas) = input.target.c_rules.save_areas.filter(|_| taken != [0, 0]) {
+            let fits = self.take_registers(list, areas, taken, &parts, &mut addresses);
+            after = self.nodes().pure(Op::Select, word, [fits, before, after]);
         }
-        self.store_whole(list, 0, word, after);
-        addresses.into_iter().map(|address| self.load_whole(address, 0, ty)).collect()
+        self.store_whole(list, input.target.c_rules.next_on_stack, word, after);
+        let values: Vec<Value> =
+            addresses.into_iter().zip(&parts).map(|(at, part)| self.load_whole(at, 0, part.ty)).collect();
+        match in_memory {
+            Placed::Value(_) | Placed::Indirect(_) => values[0],
+            Placed::Parts(_) => self.gather(input.aggregate(form), &parts, values.into_iter()),
+            Placed::OnStack(_) => self.copy_of(input.aggregate(form), on_stack),
+        }
+    }
+
+    /// Points `addresses` at the saved registers if those hold all the parts, and returns whether they do. By class,
+    /// `taken` is more than the parts if they start at an even register.
+    fn take_registers(
+        &mut self,
+        list: Value,
+        areas: [SaveArea; 2],
+        taken: [usize; 2],
+        parts: &[Part],
+        addresses: &mut [Value],
+    ) -> Value {
+        let of_class =
+            |class: usize| (0..parts.len()).filter(move |&index| Class::of(parts[index].ty) as usize == class);
+        let (mut fits, mut cursors) = (NONE, Vec::new());
+        for class in (0..2).filter(|&class| taken[class] > 0) {
+            let (area, count) = (areas[class], of_class(class).count());
+            let before = self.load_whole(list, area.next, Type::I32);
+            let next = if taken[class] > count { self.round_up(before, 16) } else { before };
+            let nodes = self.nodes();
+            let rest = nodes.with_constant(Op::Add, Type::I32, next, i64::from(area.stride) * count as i64);
+            let has_room = nodes.with_constant(Op::Le, Type::I32, rest, area.limit.into());
+            fits = if fits == NONE { has_room } else { nodes.binary(Op::And, Type::I32, fits, has_room) };
+            cursors.push((class, before, next, rest));
+        }
+        let takes_all = self.input.target.c_rules.overflow_takes_registers;
+        for (class, before, next, rest) in cursors {
+            let (area, word) = (areas[class], Type::I64);
+            let base = self.load_whole(list, area.base, word);
+            let nodes = self.nodes();
+            let offset = nodes.binary(Op::Sext, word, next, NONE);
+            let first = nodes.binary(Op::Add, word, base, offset);
+            for (index, offset) in of_class(class).zip((0..).step_by(area.stride as usize)) {
+                let saved = nodes.with_constant(Op::Add, word, first, offset);
+                addresses[index] = nodes.pure(Op::Select, word, [fits, saved, addresses[index]]);
+            }
+            let otherwise = if takes_all { nodes.constant(Type::I32, area.limit.into()) } else { before };
+            let after = nodes.pure(Op::Select, Type::I32, [fits, rest, otherwise]);
+            self.store_whole(list, area.next, Type::I32, after);
+        }
+        fits
     }
 }

@@ -6,6 +6,7 @@ mod polls;
 use std::path::Path;
 
 use mach::collections::{Span, refill};
+use mach::compiled::Architecture;
 use mach::{Builder, Label, LocationId, Op, Operand, Reg, Signature, Symbol, Syntax, Type};
 
 use crate::Failure;
@@ -14,6 +15,7 @@ use polls::{POLLED, PollingPoint};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
+    pub architecture: Architecture,
     pub function: &'a Function,
     pub is_ahead: &'a [bool],
     pub symbol: Symbol,

@@ -4,19 +4,27 @@
 //! comes between the two.
 
 use mach::collections::Span;
+use mach::compiled::Architecture;
 use mach::{Chunk, Convention, LocationId, Op, Operand, Reg, Type};
 
 use super::polls::{POLLED, PollingPoint};
 use super::{Translator, Value};
 use crate::cmm::{Effects, Expr, Kind, Machtype, Operation};
+use crate::unit::EXTRA_ARGUMENTS;
 
 /// The most that the runtime allocates in its minor heap at once.
 const MAX_YOUNG_BYTES: i64 = 257 * 8;
 
-/// The arguments of a call that need no stack: in registers, and in the domain state.
-const MAX_TAIL_ARGUMENTS: usize = 16 + 64;
-
 impl Translator<'_> {
+    fn is_for_arm64(&self) -> bool {
+        self.context.architecture == Architecture::Arm64
+    }
+
+    /// The arguments of a call that need no stack: in registers, and in the domain state.
+    fn max_tail_arguments(&self) -> usize {
+        EXTRA_ARGUMENTS as usize + if self.is_for_arm64() { 16 } else { 10 }
+    }
+
     /// Evaluates the operands that cannot wait, and returns where they start in the buffer.
     fn first_pass(&mut self, args: &[Expr]) -> Option<usize> {
         let (nodes, start) = (&self.context.function.nodes, self.buffers.operands.len());
@@ -45,7 +53,9 @@ impl Translator<'_> {
             if self.buffers.operands[start + index].is_none() {
                 self.buffers.operands[start + index] = match (reader, function.nodes[arg].kind) {
                     // Just where `ocamlopt` fuses, so that results agree to the last bit.
-                    (Some(Op::Addf | Op::Subf), Kind::Op(Operation::Plain(Op::Mulf), factors, location)) => {
+                    (Some(Op::Addf | Op::Subf), Kind::Op(Operation::Plain(Op::Mulf), factors, location))
+                        if self.is_for_arm64() =>
+                    {
                         self.operation(Operation::Plain(Op::MulfContract), Some(Type::F64), factors, location)
                     }
                     _ => self.value(arg),
@@ -71,6 +81,7 @@ impl Translator<'_> {
         self.evaluate(args, if let Operation::Plain(op) = operation { Some(op) } else { None })?;
         let result = ty.map(|ty| self.builder.reg(ty));
         self.builder.set_location(location);
+        let after_swap = if self.is_for_arm64() { Op::Zext } else { Op::Sext };
         let (builder, arguments) = (&mut self.builder, &self.buffers.arguments[..]);
         match (operation, result, arguments) {
             (Operation::Apply, ..) => self.call(Op::Call, result, location),
@@ -90,7 +101,7 @@ impl Translator<'_> {
             (Operation::Bswap32, Some(result), _) => {
                 let low = builder.op(Op::Trunc, arguments);
                 let swapped = builder.op(Op::Bswap, &[low.into()]);
-                builder.assign(result, Op::Zext, &[swapped.into()]);
+                builder.assign(result, after_swap, &[swapped.into()]);
             }
             (Operation::Plain(Op::Poll), ..) => self.poll(location),
             (Operation::Plain(Op::Opaque), None, _) => _ = builder.op(Op::Opaque, &[Value::Void.operand()]),
@@ -179,7 +190,7 @@ impl Translator<'_> {
             self.poll(LocationId::NONE);
         }
         self.evaluate(args, None)?;
-        if arguments.len() > MAX_TAIL_ARGUMENTS && self.buffers.arguments[0] != self.context.symbol.into() {
+        if arguments.len() > self.max_tail_arguments() && self.buffers.arguments[0] != self.context.symbol.into() {
             let result = self.builder.reg(Type::Val);
             self.call(Op::Call, Some(result), location);
             self.builder.ret(&[result.into()]);

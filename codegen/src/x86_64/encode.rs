@@ -1,0 +1,11 @@
+//! The encoder, which the instruction table generates.
+
+use mach::compiled::RelocationKind::X86TlsCall;
+
+use super::fields::{Bytes, Callee, Count, Imm, Mode, Operand, Reach, Wide};
+use super::registers::{RAX, RDX};
+use super::{atomics, compound};
+use crate::emit::{Assembler, Label, Relocated, Sequence, ShortJump};
+use crate::registers::PReg;
+
+include!("instructions.rs");

@@ -1,0 +1,18 @@
+//! The x86-64 target.
+
+mod arguments;
+mod atomics;
+mod compound;
+mod frame;
+#[macro_use]
+mod encode;
+mod fields;
+mod registers;
+mod rules;
+mod sequences;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use registers::{APPLE, STANDARD};
+
+pub(crate) struct X86_64;

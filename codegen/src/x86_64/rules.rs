@@ -1,0 +1,129 @@
+//! The Rust side of `terms.isle`.
+
+use mach::{Op, Ordering, Symbol, Type};
+
+use super::X86_64;
+use super::encode::*;
+use super::fields::*;
+use super::registers::{RAX, RCX, RDX};
+use crate::code::{Constant, VReg};
+use crate::emit::Label;
+use crate::select::{FLOAT, INT, REUSING_FLOAT, REUSING_INT, Selector, TIED_FLOAT, TIED_INT};
+use crate::ssa::Value;
+use crate::target::{Access, Rules};
+
+type Reg = VReg;
+type Regs = [VReg; 2];
+type Place = Operand<VReg>;
+
+matcher!("x86_64.rs");
+
+/// An image is smaller than 2 GiB by so much that these offsets from its symbols are in reach.
+const NEAR: std::ops::Range<i64> = -(1 << 22)..1 << 22;
+
+impl Rules for X86_64 {
+    type Inst = Inst;
+    type Test = Cond;
+    const RULE_NAMES: &[&str] = matcher::RULES;
+
+    entry_methods!();
+
+    fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Cond, Option<VReg>)> {
+        Some((matcher::constructor_lower_test(selector, value), None))
+    }
+}
+
+impl matcher::Context for Selector<'_, X86_64> {
+    selection_methods!();
+    form_constructors!();
+
+    fn width(&mut self, ty: Type) -> Width {
+        Width::of_type(ty)
+    }
+
+    fn size(&mut self, ty: Type) -> Size {
+        Width::of_type(ty).size()
+    }
+
+    fn precision(&mut self, ty: Type) -> Precision {
+        Precision::of_type(ty)
+    }
+
+    fn at_level(&mut self, level: i64) -> Option<()> {
+        (self.input.target.level as i64 >= level).then_some(())
+    }
+
+    fn nothing(&mut self) {}
+
+    fn no_reg(&mut self) -> Reg {
+        VReg::NONE
+    }
+
+    fn first(&mut self, regs: Regs) -> Reg {
+        regs[0]
+    }
+
+    fn second(&mut self, regs: Regs) -> Reg {
+        regs[1]
+    }
+
+    fn imm(&mut self, number: i64) -> Option<Imm> {
+        Imm::new(number)
+    }
+
+    fn low_half(&mut self, number: i64) -> Imm {
+        Imm(number as i32)
+    }
+
+    fn fits_bits(&mut self, number: i64, bits: i64) -> Option<()> {
+        (i64::from(64 - number.leading_zeros()) <= bits).then_some(())
+    }
+
+    fn shift_count(&mut self, count: i64) -> Count {
+        Count(count as u8)
+    }
+
+    fn plus(&mut self, a: i64, b: i64) -> i64 {
+        a.wrapping_add(b)
+    }
+
+    fn equality(&mut self, op: &Op) -> Option<Op> {
+        matches!(op, Op::Eq | Op::Ne).then_some(*op)
+    }
+
+    fn overflow_test(&mut self, op: &Op) -> Option<()> {
+        matches!(op, Op::AddOverflows | Op::UaddOverflows | Op::SubOverflows | Op::MulOverflows | Op::UmulOverflows)
+            .then_some(())
+    }
+
+    fn cond(&mut self, comparison: &Op) -> Option<Cond> {
+        Cond::of_comparison(*comparison)
+    }
+
+    fn scale(&mut self, shift: i64) -> Option<Scale> {
+        Scale::new(shift)
+    }
+
+    fn in_register(&mut self, base: Reg) -> Place {
+        Place { base, index: VReg::NONE, mode: Mode::Register }
+    }
+
+    fn based(&mut self, base: Reg, displacement: Imm) -> Place {
+        self.indexed(base, VReg::NONE, Scale::ONE, displacement)
+    }
+
+    fn indexed(&mut self, base: Reg, index: Reg, scale: Scale, displacement: Imm) -> Place {
+        Place { base, index, mode: Mode::Memory(scale, displacement.0) }
+    }
+
+    fn near_symbol(&mut self, symbol: Symbol, offset: i64) -> Option<Place> {
+        let place = Place { base: VReg::NONE, index: VReg::NONE, mode: Mode::Symbol(symbol, offset as i32) };
+        (self.input.module.binds_locally(symbol) && NEAR.contains(&offset)).then_some(place)
+    }
+
+    #[inline]
+    fn whole_load(&mut self, value: Value) -> Option<(Value, i64)> {
+        let (chunk, base, offset) = self.sunk(value)?;
+        (8 * chunk.bytes() == self.has_type(value).bits()).then_some((base, offset))
+    }
+}
