@@ -360,6 +360,11 @@ impl<'m> Builder<'m> {
         if op == Op::Copy {
             self.module.symbol(Module::MOVE_MEMORY);
         }
+        if op == Op::Fma {
+            // A target that has no such instruction calls these.
+            self.module.symbol("fma");
+            self.module.symbol("fmaf");
+        }
         let result = results.first().map(|&reg| self.type_of(reg.into()));
         let shared = self.shared_type(typed_as, operands, result);
         let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
