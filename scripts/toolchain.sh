@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Source this to use the OCaml that scripts/install-tools puts in the cache. It sets MACHLIFT_OCAMLOPT to the
-# compiler for arm64.
+# Source this to use the OCaml that scripts/install-tools puts in the cache. It sets OCAMLOPT_AARCH64, and on an
+# x86-64 host OCAMLOPT_X86_64, to the compiler for that target.
 
 MACHLIFT_TOOLS=${MACHLIFT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/machlift-tools}
 export MACHLIFT_TOOLS
@@ -8,9 +8,10 @@ export PATH=$PATH:$MACHLIFT_TOOLS/ocaml/bin:$MACHLIFT_TOOLS/rust/bin
 export OCAMLLIB=$MACHLIFT_TOOLS/ocaml/lib/ocaml
 
 if [ "$(uname -m)" = aarch64 ]; then
-  export MACHLIFT_OCAMLOPT=$MACHLIFT_TOOLS/ocaml/bin/ocamlopt
+  export OCAMLOPT_AARCH64=$MACHLIFT_TOOLS/ocaml/bin/ocamlopt
 else
-  export MACHLIFT_OCAMLOPT=$MACHLIFT_TOOLS/ocaml/bin/aarch64-conda-linux-gnu-ocamlopt
+  export OCAMLOPT_X86_64=$MACHLIFT_TOOLS/ocaml/bin/ocamlopt
+  export OCAMLOPT_AARCH64=$MACHLIFT_TOOLS/ocaml/bin/aarch64-conda-linux-gnu-ocamlopt
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
   # The cross compiler would look for conda's binutils, and its runtime needs a repair at link time.
   export CONDA_OCAML_AARCH64_CC=aarch64-linux-gnu-gcc CONDA_OCAML_AARCH64_AS=aarch64-linux-gnu-as

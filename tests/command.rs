@@ -6,9 +6,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use support::{Outcome, TARGETS, Target, ensure, output, same, succeed, text, trial};
+use support::{Outcome, Target, ensure, output, same, succeed, text, trial};
 
-const TARGET: &Target = &TARGETS[0];
+const TARGET: &Target = &support::ARM64;
 const GCD: &str = include_str!("../examples/gcd.mach");
 
 fn main() {

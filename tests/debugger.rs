@@ -12,9 +12,33 @@ use std::{fs, thread};
 
 use case::Case;
 use machlift::Options;
-use support::{Outcome, TARGETS, Target, ensure, output, root, same, succeed, text, trial};
+use support::{ARM64, Outcome, TARGETS, Target, VARIANTS, ensure, output, root, same, succeed, text, trial};
 
 type Test = fn(&Path, &Target, Options) -> Outcome;
+
+/// In gdb's words.
+struct Registers {
+    /// With no vector extensions, gdb has the float registers as they are, and unwinds them.
+    plain_cpu: &'static str,
+    /// At a function's first instruction: where it returns to, and its caller's stack pointer.
+    at_entry: [&'static str; 2],
+    preserved: &'static str,
+}
+
+fn registers(target: &Target) -> Registers {
+    match target.architecture {
+        "aarch64" => Registers {
+            plain_cpu: "cortex-a57",
+            at_entry: ["$x30", "$sp"],
+            preserved: "$x29, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $v8.d.u[0], $v9.d.u[0], $v10.d.u[0]",
+        },
+        _ => Registers {
+            plain_cpu: "Nehalem",
+            at_entry: ["*(long *)$sp", "(long)$sp + 8"],
+            preserved: "$rbp, $rbx, $r12, $r13, $r14, $r15",
+        },
+    }
+}
 
 fn main() {
     let tests: [(&str, Test); 6] = [
@@ -25,17 +49,23 @@ fn main() {
         ("cold_block", cold_block),
         ("managed_frames", managed_frames),
     ];
+    let tools = |target: &Target| [target.tools(), vec!["gdb-multiarch".into(), target.qemu(), target.gnu("g++")]].concat();
     let mut trials = Vec::new();
     for (target, (name, test), optimise) in
         TARGETS.iter().flat_map(|it| tests.into_iter().flat_map(move |test| [true, false].map(|on| (it, test, on))))
     {
-        let tools = [target.tools(), vec!["gdb-multiarch".into(), target.qemu(), target.gnu("g++")]].concat();
         let options = target.options().debug(true).optimise(optimise);
         trials.push(trial(
             format!("{}::{name}{}", target.name, if optimise { "" } else { "_O0" }),
-            tools,
+            tools(target),
             move |folder| test(folder, target, options),
         ));
+    }
+    let chained = &VARIANTS[0];
+    for (name, test) in [("every_instruction", every_instruction as Test), ("managed_frames", managed_frames)] {
+        trials.push(trial(format!("{}::{name}", chained.name), tools(chained), move |folder| {
+            test(folder, chained, chained.options().debug(true))
+        }));
     }
     support::run_all(trials)
 }
@@ -56,8 +86,7 @@ fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script:
     fs::write(folder.join("script"), format!("set width 0\ntarget remote socket\n{script}\nkill\n"))?;
     let mut qemu = Command::new(target.qemu())
         .current_dir(folder)
-        // With no SVE, gdb has the float registers as they are, and unwinds them.
-        .args(["-cpu", "cortex-a57", "-g", "socket", "program"])
+        .args(["-cpu", registers(target).plain_cpu, "-g", "socket", "program"])
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
@@ -140,12 +169,13 @@ fn cold_block(folder: &Path, target: &Target, options: Options) -> Outcome {
 }
 
 /// Steps through functions, and at each instruction asks for the caller's place and its preserved registers.
-fn step_through(functions: &[&str], state: &str) -> String {
+fn step_through(target: &Target, functions: &[&str], state: &str) -> String {
+    let [back, stack] = registers(target).at_entry;
     let walk = |function: &&str| {
         format!(
-            "tbreak *{function}\ncontinue\nset $back = $x30\nprintf \"enter %lx {0}\\n\", $x30, {state}
+            "tbreak *{function}\ncontinue\nset $back = {back}\nprintf \"enter %lx %lx {0}\\n\", $back, {stack}, {state}
 while $pc != $back\n  select-frame level 0\n  while $_caller_is(\"visit\", 0)\n    up-silently\n  end\n  up-silently
-  printf \"caller %lx {0}\\n\", $pc, {state}\n  select-frame level 0\n  nexti\nend\n",
+  printf \"caller %lx %lx {0}\\n\", $pc, $sp, {state}\n  select-frame level 0\n  nexti\nend\n",
             "%lx ".repeat(state.split(',').count())
         )
     };
@@ -166,15 +196,13 @@ fn check_steps(printed: &str, functions: usize) -> Outcome {
 }
 
 fn every_instruction(folder: &Path, target: &Target, options: Options) -> Outcome {
-    let state = "$sp, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $x29, \
-        $v8.d.u[0], $v9.d.u[0], $v10.d.u[0]";
     for (name, functions) in [
         ("stack", &["over_aligned", "far_slot", "dynamic"][..]),
         ("calls", &["many", "early_exit", "early_exit"]),
         ("debug", &["walk", "walk"]),
     ] {
         _ = fs::remove_file(folder.join("socket"));
-        check_steps(&debug(folder, target, &case(name), &options, &step_through(functions, state))?, functions.len())?;
+        check_steps(&debug(folder, target, &case(name), &options, &step_through(target, functions, registers(target).preserved))?, functions.len())?;
     }
     Ok(())
 }
@@ -200,7 +228,9 @@ export managed func @switching(%x: i64) -> i64 {
 int main(void) { static _Alignas(16) char stack[4096]; test_state[0] = 0; test_state[5] = (i64)(stack + sizeof stack); return MANAGED(switching, 1) + MANAGED(switching, 1); }",
     )?;
     case.companions.push(folder.join("main.c"));
-    let script = step_through(&["switching"], "$sp, $x29") + "break c_leaf\ncontinue\nframe 2\ninfo symbol $pc";
+    let frame_pointer = registers(target).preserved.split(',').next().unwrap();
+    let kept = if target.name == ARM64.name || target.frame_pointers { frame_pointer } else { "0L" };
+    let script = step_through(target, &["switching"], kept) + "break c_leaf\ncontinue\nframe 2\ninfo symbol $pc";
     let printed = debug(folder, target, &case, &options, &script)?;
     check_steps(&printed, 1).and(shows(&printed, &["c_leaf ()", "enter_managed + "]))
 }

@@ -41,14 +41,14 @@ fn main() {
         let (compiler, emulator) = tools(target);
         let tools: Vec<String> = [compiler].into_iter().chain(emulator).collect();
         for (name, test) in tests {
-            trials.push(trial(format!("{}::{name}", target.architecture), tools.clone(), move |_| test(target)));
+            trials.push(trial(format!("{}::{name}", target.name), tools.clone(), move |_| test(target)));
         }
     }
     support::run_all(trials)
 }
 
 fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
-    let (mut runner, name) = (Runner::build(target)?, format!("{name}-{}", target.architecture));
+    let (mut runner, name) = (Runner::build(target)?, format!("{name}-{}", target.name));
     campaign(&name, 2500, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
 }
 
@@ -178,9 +178,9 @@ fn runner_moves_blocks(target: &'static Target) -> Outcome {
         }";
     let (mut runner, object) = (
         Runner::build(target)?,
-        machlift::compile(&mach::parse(text)?, &machlift::Options::for_target(target.triple)?)?,
+        machlift::compile(&mach::parse(text)?, &target.options())?,
     );
-    let request = |mode| Request { mode, has_frame_pointers: false, memory_bytes: 0 };
+    let request = |mode| Request { mode, memory_bytes: 0 };
     same(runner.run(&object, request(Mode::SeldomCollecting))?, format!("result {} memory", 7 * 7))?;
     same(runner.run(&object, request(Mode::AlwaysCollecting))?, format!("result {} memory", 0xde * 7))?;
     let verdict = agrees_with_interpreter(text, &mut runner).to_string();

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use case::Case;
 use libtest_mimic::Trial;
-use support::{Outcome, TARGETS, Target, apple, ensure, files, same, stem, trial};
+use support::{Outcome, TARGETS, Target, VARIANTS, ensure, files, same, stem, trial};
 
 fn main() {
     let cases: Vec<(String, Case)> =
@@ -22,7 +22,10 @@ fn main() {
     let mut trials: Vec<Trial> =
         files("tests/mach/errors", "mach").into_iter().flat_map(|path| errors(&path)).collect();
     for target in TARGETS {
-        trials.extend(cases.iter().chain(&large).flat_map(|(name, case)| checks(target, name, case)));
+        trials.extend(cases.iter().chain(&large).flat_map(|(name, case)| behaviour(target, name, case)));
+        // Of the large cases, only the smaller ones show anything new in another format.
+        let written = cases.iter().chain(large.iter().filter(|(_, case)| case.text.len() < 1 << 20));
+        trials.extend(written.flat_map(|(name, case)| formats(target, name, case)));
         trials.extend(
             cases
                 .iter()
@@ -30,48 +33,44 @@ fn main() {
                 .map(|(name, case)| protected(target, name, case.clone())),
         );
     }
-    trials.extend(cases.iter().chain(&large).flat_map(|(name, case)| apple_checks(name, case)));
+    for target in VARIANTS {
+        trials.extend(cases.iter().flat_map(|(name, case)| behaviour(target, name, case)));
+    }
     support::run_all(trials)
 }
 
-fn checks(target: &'static Target, name: &str, case: &Case) -> Vec<Trial> {
-    let check = |what: &str, tools: Vec<String>, test: fn(&Case, &Target, &Path) -> Outcome| {
-        let case = case.clone();
-        trial(format!("{}::{name}::{what}", target.name), tools, move |folder| test(&case, target, folder))
-    };
-    let mut trials = vec![check("text", vec![], |case, target, _| case.check_text(target))];
-    trials.push(check("dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| {
-        formats::check_dwarf(case, target.options(), folder)
-    }));
-    trials.push(check(
-        "assembly",
-        [llvm(&["clang", "ld.lld", "llvm-dwarfdump"]), vec![target.gnu("as")]].concat(),
-        formats::check_elf_assembly,
-    ));
+type Test = fn(&Case, &Target, &Path) -> Outcome;
+
+fn check(target: &'static Target, name: &str, case: &Case, (what, tools, test): (&str, Vec<String>, Test)) -> Trial {
+    let case = case.clone();
+    trial(format!("{}::{name}::{what}", target.name), tools, move |folder| test(&case, target, folder))
+}
+
+fn behaviour(target: &'static Target, name: &str, case: &Case) -> Vec<Trial> {
+    let mut tests: Vec<(&str, Vec<String>, Test)> = Vec::new();
     if !case.directives(target.name).is_empty() {
-        trials.push(check("instructions", vec![], |case, target, _| case.check_instructions(target)));
+        tests.push(("instructions", vec![], |case, target, _| case.check_instructions(target)));
     }
     if case.is_program() {
-        trials.push(check("run", target.tools(), |case, target, folder| run(case, target, folder, true)));
-        trials.push(check("run_O0", target.tools(), |case, target, folder| run(case, target, folder, false)));
+        tests.push(("run", target.tools(), |case, target, folder| run(case, target, folder, true)));
+        tests.push(("run_O0", target.tools(), |case, target, folder| run(case, target, folder, false)));
     }
-    trials
+    tests.into_iter().map(|test| check(target, name, case, test)).collect()
 }
 
-fn llvm(tools: &[&str]) -> Vec<String> {
-    tools.iter().map(|tool| format!("{tool}-19")).collect()
-}
-
-fn apple_checks(name: &str, case: &Case) -> [Trial; 2] {
-    let (first, second, options) = (case.clone(), case.clone(), machlift::Options::for_target(apple::TRIPLE).unwrap());
-    [
-        trial(format!("apple::{name}::dwarf"), llvm(&["llvm-dwarfdump"]), move |folder| {
-            formats::check_dwarf(&first, options, folder)
+fn formats(target: &'static Target, name: &str, case: &Case) -> [Trial; 5] {
+    let llvm = |tools: &[&str]| tools.iter().map(|tool| format!("{tool}-19")).collect::<Vec<_>>();
+    let assemblers = [llvm(&["clang", "ld.lld", "llvm-dwarfdump"]), vec![target.gnu("as")]].concat();
+    let tests: [(&str, Vec<String>, Test); _] = [
+        ("text", vec![], |case, target, _| case.check_text(target)),
+        ("dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| formats::check_dwarf(case, target.options(), folder)),
+        ("assembly", assemblers, formats::check_elf_assembly),
+        ("apple_dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| {
+            formats::check_dwarf(case, target.apple_options(), folder)
         }),
-        trial(format!("apple::{name}::assembly"), llvm(&["clang", "ld64.lld", "llvm-dwarfdump"]), move |folder| {
-            formats::check_mach_o_assembly(&second, folder)
-        }),
-    ]
+        ("apple_assembly", llvm(&["clang", "ld64.lld", "llvm-dwarfdump"]), formats::check_mach_o_assembly),
+    ];
+    tests.map(|test| check(target, name, case, test))
 }
 
 fn protected(target: &'static Target, name: &str, case: Case) -> Trial {
@@ -100,7 +99,7 @@ fn errors(path: &Path) -> Vec<Trial> {
                 .filter_map(|(line, it)| Some((line, it.strip_prefix("//")?.split_once("^ ")?)));
             let (line, (indent, message)) = pointers.next().ok_or("no expectation")?;
             fs::write(folder.join("bad.mach"), &paragraph)?;
-            let arguments = ["compile", "bad.mach", "--target", TARGETS[0].triple];
+            let arguments = ["compile", "bad.mach", "--target", support::ARM64.triple];
             let done = support::output(support::machlift().current_dir(folder).args(arguments))?;
             let (report, place) = (support::text(&done.stderr), format!("bad.mach:{line}:{}\n", indent.len() + 3));
             let excerpt = paragraph.lines().nth(line - 1).unwrap().trim();

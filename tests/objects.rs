@@ -15,7 +15,7 @@ use std::process::Command;
 use case::Case;
 use machlift::Options;
 use object::{Object, ObjectSection, ObjectSymbol};
-use support::{Outcome, TARGETS, Target, apple, ensure, root, same, succeed, trial};
+use support::{ARM64, Outcome, TARGETS, Target, apple, ensure, root, same, succeed, trial};
 
 type Test = fn(&Path, &Target) -> Outcome;
 
@@ -31,12 +31,14 @@ fn main() {
                 links(folder, target, linker, kind)
             }));
         }
-        let tests: [(&str, Test); 3] = [("sections", sections), ("protection", protection), ("far_calls", far_calls)];
+        let tests: [(&str, Test); 2] = [("sections", sections), ("far_calls", far_calls)];
         trials.extend(tests.map(|(name, test)| {
             trial(format!("{}::{name}", target.name), target.tools(), move |folder| test(folder, target))
         }));
+        let tools = [apple::tools(target), vec!["llvm-objdump-19".into()]].concat();
+        trials.push(trial(format!("{}::apple_runs", target.name), tools, move |folder| apple_runs(folder, target)));
     }
-    trials.push(trial("apple::runs", [apple::tools(), vec!["llvm-objdump-19".into()]].concat(), apple_runs));
+    trials.push(trial("arm64::protection", ARM64.tools(), |folder| protection(folder, &ARM64)));
     trials.push(trial("apple::relocations", vec![], apple_relocations));
     trials.push(trial("apple::refusals", vec![], apple_refusals));
     support::run_all(trials)
@@ -70,7 +72,7 @@ fn links(folder: &Path, target: &Target, linker: &str, kind: &str) -> Outcome {
     let segments = succeed(Command::new(target.gnu("readelf")).arg("-lW").arg(&linked))?;
     ensure(segments.lines().any(|line| line.contains("GNU_STACK") && !line.contains("RWE")), || segments.clone())?;
     let code = succeed(Command::new(target.gnu("objdump")).arg("-d").arg(&linked))?;
-    same(code.matches(", #0x7ab5 ").count(), 1)
+    same(code.matches(", #0x7ab5 ").count() + code.matches("$0x7ab5,").count(), 1)
 }
 
 fn sections(folder: &Path, target: &Target) -> Outcome {
@@ -102,9 +104,9 @@ export func @keeps_them() -> i64 { %r = xor @constant, @pointer; %r = xor %r, @b
 }
 
 /// The other tests of protected code prove nothing unless a branch that misses the landing pad is stopped.
+/// Linux does not enforce that for x86-64.
 fn protection(folder: &Path, target: &Target) -> Outcome {
-    let features = fs::read_to_string("/proc/cpuinfo")?;
-    let is_enforced = target.architecture != std::env::consts::ARCH || features.contains(" bti");
+    let is_enforced = !target.is_host() || support::host_has(" bti");
     let case = Case::new(format!(
         "// status: {}
 func @zero() -> i32 {{ return 0 }}
@@ -114,7 +116,7 @@ export func @main() -> i32 {{ %past = add @zero, 4; %r = call %past(): () -> i32
     case.check_run(target, &formats::protected_library(&case, target, folder)?, &[])
 }
 
-/// The linker puts veneers on calls and tail calls that reach over 128 MiB, in both directions.
+/// Calls and tail calls that reach over 128 MiB, in both directions. On arm64 the linker gives them veneers.
 fn far_calls(folder: &Path, target: &Target) -> Outcome {
     let case = Case::new(
         "// run: @near(5) is 13
@@ -127,7 +129,7 @@ export func @near(%x: i64) -> i64 { %x = call @far(%x); %x = add %x, 1; return %
     case.check_run(target, &folder.join("case.o"), &["-no-pie", "-Wl,--section-start=far=0x20000000"])
 }
 
-fn apple_runs(folder: &Path) -> Outcome {
+fn apple_runs(folder: &Path, target: &Target) -> Outcome {
     let mut case = symbols();
     case.text = case.text.replace("extern weak func @missing()", "").replace("if ne @missing, 0 { return -1 }", "");
     case.text += "export func @never_called() {}
@@ -135,7 +137,7 @@ export func @greeting() -> i64 section \"__TEXT,__other\" { return @text }
 data @parts section \"__DATA,__parts\" { i64 1; label @second_part; i64 2; label @unused_part; i64 3 }
 export func @neighbours() -> i64 { %p = opaque @second_part; %a = load.i64 [%p - 8]; %b = load.i64 [%p + 8]; %r = add %a, %b; return %r }";
     let (object, source) = (folder.join("case.o"), folder.join("main.c"));
-    fs::write(&object, case.compile(&Options::for_target(apple::TRIPLE)?.debug(true))?)?;
+    fs::write(&object, case.compile(&target.apple_options().debug(true))?)?;
     fs::write(
         &source,
         "__thread long c_thread = 100;
@@ -151,7 +153,7 @@ int main(void (*print)(const char *, long)) {
   return 0;
 }",
     )?;
-    same(apple::run(folder, &[object], &[source])?.replace('\n', "").as_str(), " 12 54522 1153 30 4 50000 99 8 97")?;
+    same(apple::run(target, folder, &[object], &[source])?.replace('\n', "").as_str(), " 12 54522 1153 30 4 50000 99 8 97")?;
     let dump = |flags: &[&str]| {
         succeed(Command::new("llvm-objdump-19").arg("--macho").args(flags).arg(folder.join("program")))
     };
@@ -161,7 +163,8 @@ int main(void (*print)(const char *, long)) {
     let address =
         names.lines().find(|line| line.ends_with(" _linkages")).ok_or("no symbol")?[..16].trim_start_matches('0');
     let unwinding = dump(&["--unwind-info", "--dwarf=frames"])?;
-    ensure(unwinding.contains(&format!("pc={address}...")) && unwinding.contains("0x0300"), || unwinding)
+    let see_dwarf = if target.name == ARM64.name { "0x0300" } else { "0x0400" };
+    ensure(unwinding.contains(&format!("pc={address}...")) && unwinding.contains(see_dwarf), || unwinding)
 }
 
 /// Apple's newer linker wants relocations in descending order, and an addend just before the one that it is for.
@@ -181,7 +184,7 @@ fn apple_relocations(_: &Path) -> Outcome {
 }
 
 fn apple_refusals(_: &Path) -> Outcome {
-    let options = Options::for_target(apple::TRIPLE)?;
+    let options = ARM64.apple_options();
     for (text, options, message) in [
         ("func @f() section \".text.hot\" {}", options.clone(), "a section that Mach-O cannot name"),
         ("func @f() {}", options.protect_branches(true), "no branch protection on Apple's arm64"),
@@ -192,7 +195,7 @@ fn apple_refusals(_: &Path) -> Outcome {
     for statement in ["call @f(%p, %p): (i64, ..., $s)", "%s = va_arg.struct $s, %p"] {
         let start = "struct $s size 16 align 16 { f64 * 2 at 0 }\nfunc @f(%p: i64, ...) { ";
         let module = machlift::parse(&format!("{start}{statement} }}"))?;
-        let error = machlift::compile(&module, &Options::for_target(apple::TRIPLE)?).err().ok_or("it compiled")?;
+        let error = machlift::compile(&module, &ARM64.apple_options()).err().ok_or("it compiled")?;
         same((error.offset(), error.message().contains("variadic argument on Apple")), (Some(start.len()), true))?;
     }
     Ok(())

@@ -1,102 +1,121 @@
-//! `machlift ocamlopt`, against the stock compiler that `MACHLIFT_OCAMLOPT` names.
+//! `machlift ocamlopt`, against the stock compiler for each target.
 
 mod support;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use libtest_mimic::Trial;
 use support::{Outcome, TARGETS, Target, ensure, files, output, same, stem, succeed, text, trial};
 
-const TARGET: &Target = &TARGETS[0];
-
-fn stock_path() -> String {
-    std::env::var("MACHLIFT_OCAMLOPT").unwrap_or("the OCaml of scripts/toolchain.sh".into())
+/// An empty folder, and the compilers for one target.
+struct Bench<'a> {
+    folder: &'a Path,
+    target: &'a Target,
 }
 
-fn stock(folder: &Path) -> Command {
-    let mut command = Command::new(stock_path());
-    command.current_dir(folder);
-    command
+fn stock_path(target: &Target) -> String {
+    let variable = format!("OCAMLOPT_{}", target.architecture.to_uppercase());
+    std::env::var(variable).unwrap_or("the OCaml of scripts/toolchain.sh".into())
 }
 
-fn ours(folder: &Path) -> Command {
-    let mut command = support::machlift();
-    command.current_dir(folder).arg("ocamlopt");
-    command
+impl Bench<'_> {
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder).env("MACHLIFT_OCAMLOPT", stock_path(self.target));
+        command
+    }
+
+    fn stock(&self) -> Command {
+        self.command(stock_path(self.target))
+    }
+
+    fn ours(&self) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_machlift"));
+        command.arg("ocamlopt");
+        command
+    }
 }
 
 fn main() {
-    let tools = || [vec![stock_path()], TARGET.tools()].concat();
     let mut programs: Vec<(String, String)> =
         files("tests/ocaml", "ml").iter().map(|path| (stem(path), fs::read_to_string(path).unwrap())).collect();
-    programs.extend(
-        [("many_roots", many_roots()), ("many_arguments", many_arguments()), ("deep", deep())]
-            .map(|(name, text)| (name.into(), text)),
-    );
-    let mut trials: Vec<_> = programs
-        .clone()
-        .into_iter()
-        .map(|(name, source)| trial(name.clone(), tools(), move |folder| agrees(folder, &name, &source)))
-        .collect();
-    trials.push(trial("standard_library", tools(), move |folder| standard_library(folder, &programs)));
-    let others: [(&str, support::Test); 4] =
-        [("mixed_link", mixed_link), ("plugin", plugin), ("errors", errors), ("poll_error", poll_error)];
-    trials.extend(others.map(|(name, test)| trial(name, tools(), test)));
-    trials.push(trial(
-        "inlined_frames",
-        [tools(), vec!["llvm-dwarfdump-19".into(), "llvm-symbolizer-19".into()]].concat(),
-        inlined_frames,
-    ));
-    trials.push(trial("other_version", vec![], other_version));
+    programs.extend([("many_roots", many_roots()), ("deep", deep())].map(|(name, text)| (name.into(), text)));
+    // conda-forge has a compiler for x86-64 only on such a host.
+    let targets = TARGETS.iter().filter(|it| it.is_host() || it.name == support::ARM64.name);
+    let mut trials: Vec<Trial> = targets.flat_map(|target| trials(target, programs.clone())).collect();
+    trials.push(trial("other_version", vec![], |folder| other_version(&Bench { folder, target: &TARGETS[0] })));
     support::run_all(trials)
 }
 
+type Test = Box<dyn FnOnce(&Bench) -> Outcome + Send>;
+
+fn trials(target: &'static Target, mut programs: Vec<(String, String)>) -> Vec<Trial> {
+    programs.push(("many_arguments".into(), many_arguments(target)));
+    let check = |name: &str, others: &[&str], test: Test| {
+        let tools = [vec![stock_path(target)], target.tools(), others.iter().map(|&it| it.into()).collect()].concat();
+        trial(format!("{}::{name}", target.name), tools, move |folder| test(&Bench { folder, target }))
+    };
+    let program = |(name, source): (String, String)| check(&name.clone(), &[], Box::new(move |it| agrees(it, &name, &source)));
+    let mut trials: Vec<Trial> = programs.clone().into_iter().map(program).collect();
+    trials.extend([
+        check("standard_library", &[], Box::new(move |it| standard_library(it, &programs))),
+        check("mixed_link", &[], Box::new(mixed_link)),
+        check("plugin", &[], Box::new(plugin)),
+        check("errors", &[], Box::new(errors)),
+        check("poll_error", &[], Box::new(poll_error)),
+        check("inlined_frames", &["llvm-dwarfdump-19", "llvm-symbolizer-19"], Box::new(inlined_frames)),
+    ]);
+    trials
+}
+
 /// What `main` in the folder prints, with the usual minor heap and with a tiny one.
-fn behaviour(folder: &Path) -> Outcome<Vec<String>> {
+fn behaviour(bench: &Bench) -> Outcome<Vec<String>> {
     ["b=1", "b=1,s=256"]
         .iter()
-        .map(|settings| succeed(TARGET.launch(&folder.join("main")).current_dir(folder).env("OCAMLRUNPARAM", settings)))
+        .map(|settings| succeed(bench.target.launch(&bench.folder.join("main")).current_dir(bench.folder).env("OCAMLRUNPARAM", settings)))
         .collect()
 }
 
-fn build_and_run(mut compiler: Command, folder: &Path, name: &str, source: &str) -> Outcome<Vec<String>> {
-    fs::write(folder.join(format!("{name}.ml")), source)?;
+fn build_and_run(mut compiler: Command, bench: &Bench, name: &str, source: &str) -> Outcome<Vec<String>> {
+    fs::write(bench.folder.join(format!("{name}.ml")), source)?;
     let stubs = support::root().join(format!("tests/ocaml/{name}.c"));
     if stubs.exists() {
-        fs::copy(stubs, folder.join("stubs.c"))?;
+        fs::copy(stubs, bench.folder.join("stubs.c"))?;
         compiler.args(["-ccopt", "-Wall -Wextra -Werror", "stubs.c"]);
     }
     succeed(compiler.args(["-g", &format!("{name}.ml"), "-o", "main"]))?;
-    behaviour(folder)
+    behaviour(bench)
 }
 
-fn agrees(folder: &Path, name: &str, source: &str) -> Outcome {
-    let expected = build_and_run(stock(folder), folder, name, source)?;
+fn agrees(bench: &Bench, name: &str, source: &str) -> Outcome {
+    let expected = build_and_run(bench.stock(), bench, name, source)?;
     for level in [None, Some("-O0")] {
-        let mut compiler = ours(folder);
+        let mut compiler = bench.ours();
         compiler.args(level);
-        same(&build_and_run(compiler, folder, name, source)?, &expected)?;
+        same(&build_and_run(compiler, bench, name, source)?, &expected)?;
     }
     Ok(())
 }
 
-fn standard_library(folder: &Path, programs: &[(String, String)]) -> Outcome {
-    let library = folder.join("library");
-    let mut build = Command::new(support::root().join("scripts/build-ocaml-stdlib"));
+fn standard_library(bench: &Bench, programs: &[(String, String)]) -> Outcome {
+    let library = bench.folder.join("library");
+    let mut build = bench.command(support::root().join("scripts/build-ocaml-stdlib"));
     succeed(build.arg(&library).args([env!("CARGO_BIN_EXE_machlift"), "ocamlopt"]))?;
     for (name, source) in programs {
-        let mut compiler = ours(folder);
+        let mut compiler = bench.ours();
         compiler.arg("-I").arg(&library).args(["-ccopt", "-Wl,-Map=main.map"]);
-        let found = build_and_run(compiler, folder, name, source)?;
-        ensure(fs::read_to_string(folder.join("main.map"))?.contains("library/stdlib.a("), || {
+        let found = build_and_run(compiler, bench, name, source)?;
+        ensure(fs::read_to_string(bench.folder.join("main.map"))?.contains("library/stdlib.a("), || {
             "the stock library was linked".into()
         })?;
         // The stock library was compiled from files of other names.
         let own_lines =
             |printed: Vec<String>| printed.concat().lines().filter(|line| !line.contains("Stdlib")).collect::<String>();
-        same(own_lines(found), own_lines(build_and_run(stock(folder), folder, name, source)?))?;
+        same(own_lines(found), own_lines(build_and_run(bench.stock(), bench, name, source)?))?;
     }
     Ok(())
 }
@@ -114,8 +133,8 @@ fn many_roots() -> String {
 }
 
 /// The most that a tail call can pass, and more.
-fn many_arguments() -> String {
-    let functions = [79, 100].map(|count| {
+fn many_arguments(target: &Target) -> String {
+    let functions = [if target.name == support::ARM64.name { 79 } else { 73 }, 100].map(|count| {
         let (params, turned) = (numbered(count, |i| format!("a{i}")), numbered(count, |i| format!("a{}", (i + 1) % count)));
         let (first, rounds) = (numbered(count, |i| format!("(string_of_int {i})")), if count < 80 { 300_001 } else { 1001 });
         format!(
@@ -134,14 +153,14 @@ fn deep() -> String {
     )
 }
 
-fn write(folder: &Path, sources: &[(&str, &str)]) -> Outcome {
-    Ok(sources.iter().try_for_each(|(name, source)| fs::write(folder.join(name), source))?)
+fn write(bench: &Bench, sources: &[(&str, &str)]) -> Outcome {
+    Ok(sources.iter().try_for_each(|(name, source)| fs::write(bench.folder.join(name), source))?)
 }
 
 /// Each compiler's units call, inline and raise through the other's.
-fn mixed_link(folder: &Path) -> Outcome {
+fn mixed_link(bench: &Bench) -> Outcome {
     write(
-        folder,
+        bench,
         &[
             (
                 "a.mli",
@@ -156,16 +175,16 @@ fn mixed_link(folder: &Path) -> Outcome {
             ("arguments", "-impl\nc.txt\n"),
         ],
     )?;
-    succeed(ours(folder).args(["-c", "-function-sections", "a.mli", "a.ml"]))?;
-    succeed(stock(folder).args(["-c", "b.ml"]))?;
-    succeed(ours(folder).args(["-a", "-o", "both.cmxa", "a.cmx", "b.cmx"]))?;
-    succeed(ours(folder).args(["-nodynlink", "both.cmxa", "-args", "arguments", "-o", "main"]))?;
-    same(behaviour(folder)?, vec!["0.51.5e".into(); 2])
+    succeed(bench.ours().args(["-c", "-function-sections", "a.mli", "a.ml"]))?;
+    succeed(bench.stock().args(["-c", "b.ml"]))?;
+    succeed(bench.ours().args(["-a", "-o", "both.cmxa", "a.cmx", "b.cmx"]))?;
+    succeed(bench.ours().args(["-nodynlink", "both.cmxa", "-args", "arguments", "-o", "main"]))?;
+    same(behaviour(bench)?, vec!["0.51.5e".into(); 2])
 }
 
-fn plugin(folder: &Path) -> Outcome {
+fn plugin(bench: &Bench) -> Outcome {
     write(
-        folder,
+        bench,
         &[
             ("host.ml", "let hook = ref (fun (_ : int) -> \"\")"),
             ("main.ml", "let () = Dynlink.loadfile \"./plugin.cmxs\"; print_string (!Host.hook 3)"),
@@ -175,23 +194,23 @@ fn plugin(folder: &Path) -> Outcome {
             ),
         ],
     )?;
-    succeed(ours(folder).args(["-linkall", "-I", "+dynlink", "dynlink.cmxa", "host.ml", "main.ml", "-o", "main"]))?;
-    succeed(ours(folder).args(["-shared", "plugin.ml", "-o", "plugin.cmxs"]))?;
-    same(behaviour(folder)?, vec!["012a".into(); 2])
+    succeed(bench.ours().args(["-linkall", "-I", "+dynlink", "dynlink.cmxa", "host.ml", "main.ml", "-o", "main"]))?;
+    succeed(bench.ours().args(["-shared", "plugin.ml", "-o", "plugin.cmxs"]))?;
+    same(behaviour(bench)?, vec!["012a".into(); 2])
 }
 
-fn inlined_frames(folder: &Path) -> Outcome {
+fn inlined_frames(bench: &Bench) -> Outcome {
     write(
-        folder,
+        bench,
         &[("a.ml", "let[@inline] inner x = x * x\nlet[@inline] outer x =\n  inner x\nlet f x =\n\n  outer x")],
     )?;
-    fs::copy(support::root().join("tests/ocaml/backtraces.ml"), folder.join("b.ml"))?;
-    succeed(ours(folder).args(["-g", "-c", "a.ml", "b.ml"]))?;
-    succeed(Command::new("llvm-dwarfdump-19").current_dir(folder).args(["--verify", "a.o", "b.o"]))?;
-    let symbols = succeed(Command::new(TARGET.gnu("nm")).arg(folder.join("a.o")))?;
+    fs::copy(support::root().join("tests/ocaml/backtraces.ml"), bench.folder.join("b.ml"))?;
+    succeed(bench.ours().args(["-g", "-c", "a.ml", "b.ml"]))?;
+    succeed(Command::new("llvm-dwarfdump-19").current_dir(bench.folder).args(["--verify", "a.o", "b.o"]))?;
+    let symbols = succeed(Command::new(bench.target.gnu("nm")).arg(bench.folder.join("a.o")))?;
     let address = &symbols.lines().find(|line| line.contains(" camlA.f_")).ok_or("no function")?[..16];
     let mut symbolizer = Command::new("llvm-symbolizer-19");
-    let frames = succeed(symbolizer.current_dir(folder).args([
+    let frames = succeed(symbolizer.current_dir(bench.folder).args([
         "--obj=a.o",
         "--functions=short",
         "--basenames",
@@ -201,40 +220,40 @@ fn inlined_frames(folder: &Path) -> Outcome {
 }
 
 /// The status, the message, and the files that are left.
-fn refusal(compiler: &mut Command, folder: &Path) -> Outcome<(Option<i32>, String, [bool; 4])> {
+fn refusal(compiler: &mut Command, bench: &Bench) -> Outcome<(Option<i32>, String, [bool; 4])> {
     let done = output(compiler)?;
-    let left = ["good.o", "good.cmx", "bad.o", "bad.cmx"].map(|name| fs::remove_file(folder.join(name)).is_ok());
+    let left = ["good.o", "good.cmx", "bad.o", "bad.cmx"].map(|name| fs::remove_file(bench.folder.join(name)).is_ok());
     Ok((done.status.code(), text(&done.stderr), left))
 }
 
-fn refuses_as_stock(folder: &Path, source: &str) -> Outcome {
-    write(folder, &[("good.ml", "let x = 1"), ("bad.ml", source)])?;
+fn refuses_as_stock(bench: &Bench, source: &str) -> Outcome {
+    write(bench, &[("good.ml", "let x = 1"), ("bad.ml", source)])?;
     let args = ["-g", "-warn-error", "+a", "-c", "good.ml", "bad.ml"];
-    let expected = refusal(stock(folder).args(args), folder)?;
+    let expected = refusal(bench.stock().args(args), bench)?;
     same(expected.0, Some(2))?;
-    same(refusal(ours(folder).args(args), folder)?, expected)
+    same(refusal(bench.ours().args(args), bench)?, expected)
 }
 
-fn errors(folder: &Path) -> Outcome {
+fn errors(bench: &Bench) -> Outcome {
     ["let x = 1 + \"a\"", "let f = function Some x -> x", "let"]
         .iter()
-        .try_for_each(|source| refuses_as_stock(folder, source))?;
-    let (status, message, _) = refusal(ours(folder).args(["-dsel", "-c", "good.ml"]), folder)?;
+        .try_for_each(|source| refuses_as_stock(bench, source))?;
+    let (status, message, _) = refusal(bench.ours().args(["-dsel", "-c", "good.ml"]), bench)?;
     same((status, message.as_str()), (Some(2), "machlift ocamlopt does not support -dsel\n"))
 }
 
-fn poll_error(folder: &Path) -> Outcome {
-    refuses_as_stock(folder, "let[@poll error] f g x = for _ = 0 to x do () done; (g x, x)")?;
-    refuses_as_stock(folder, "let[@poll error] f x = for _ = 0 to x do () done")?;
-    write(folder, &[("fine.ml", "let[@poll error] f a x = if x then raise Exit else a.(0) + 1")])?;
-    succeed(ours(folder).args(["-c", "fine.ml"])).map(drop)
+fn poll_error(bench: &Bench) -> Outcome {
+    refuses_as_stock(bench, "let[@poll error] f g x = for _ = 0 to x do () done; (g x, x)")?;
+    refuses_as_stock(bench, "let[@poll error] f x = for _ = 0 to x do () done")?;
+    write(bench, &[("fine.ml", "let[@poll error] f a x = if x then raise Exit else a.(0) + 1")])?;
+    succeed(bench.ours().args(["-c", "fine.ml"])).map(drop)
 }
 
-fn other_version(folder: &Path) -> Outcome {
-    write(folder, &[("ocamlopt", "#!/bin/sh\necho 'version: 5.2.1'\n"), ("good.ml", "")])?;
-    fs::set_permissions(folder.join("ocamlopt"), fs::Permissions::from_mode(0o755))?;
+fn other_version(bench: &Bench) -> Outcome {
+    write(bench, &[("ocamlopt", "#!/bin/sh\necho 'version: 5.2.1'\n"), ("good.ml", "")])?;
+    fs::set_permissions(bench.folder.join("ocamlopt"), fs::Permissions::from_mode(0o755))?;
     let (status, message, left) =
-        refusal(ours(folder).env("MACHLIFT_OCAMLOPT", "./ocamlopt").args(["-c", "good.ml"]), folder)?;
+        refusal(bench.ours().env("MACHLIFT_OCAMLOPT", "./ocamlopt").args(["-c", "good.ml"]), bench)?;
     same(
         (status, message.as_str(), left),
         (Some(1), "error: ./ocamlopt is OCaml 5.2.1, and machlift works with OCaml 5.3 only\n", [false; 4]),

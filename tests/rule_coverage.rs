@@ -6,7 +6,7 @@ mod case;
 mod support;
 
 use codegen::probe::{RULE_SETS, RuleSet, rules_fired_by};
-use support::{Outcome, TARGETS, ensure, files, trial};
+use support::{Outcome, TARGETS, VARIANTS, ensure, files, trial};
 
 fn main() {
     support::run_all(RULE_SETS.iter().map(|set| trial(set.name, vec![], |_| check(set))).collect())
@@ -16,7 +16,7 @@ fn main() {
 fn check(set: &RuleSet) -> Outcome {
     let mut unfired = set.rules.to_vec();
     for case in files("tests/mach", "mach").iter().map(|path| case::Case::read(path)).filter(case::Case::is_program) {
-        for (target, optimise) in TARGETS.iter().flat_map(|target| [(target, true), (target, false)]) {
+        for (target, optimise) in TARGETS.iter().chain(VARIANTS).flat_map(|target| [(target, true), (target, false)]) {
             let mut compiled = Ok(Vec::new());
             let fired = rules_fired_by(|| compiled = case.compile(&target.options().optimise(optimise)));
             compiled?;

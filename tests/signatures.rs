@@ -11,8 +11,7 @@ use std::path::Path;
 use std::process::Command;
 
 use fastrand::Rng;
-use machlift::Options;
-use support::{Outcome, TARGETS, Target, apple, same, succeed, trial};
+use support::{ARM64, Outcome, TARGETS, Target, apple, same, succeed, trial};
 
 const BATCH: u64 = 100;
 const MAX_ARGUMENTS: usize = 24;
@@ -59,7 +58,7 @@ impl Type {
 
 struct Generator {
     random: Rng,
-    is_apple: bool,
+    is_apple_arm64: bool,
     structs: usize,
     mach: String,
     c: String,
@@ -124,9 +123,9 @@ impl Generator {
             [0..1, 1..2, 0..2, 0..8, 2..8, 4..6][self.random.usize(if likes_floats { 0..4 } else { 0..6 })].clone();
         match self.random.bool() {
             true => loop {
-                // Apple's target refuses these, and tests/objects.rs checks that it does.
+                // Apple's arm64 refuses these, and tests/objects.rs checks that it does.
                 let ty = self.aggregate(among.clone(), 2);
-                if !(self.is_apple && is_variadic && ty.is_over_aligned_floats()) {
+                if !(self.is_apple_arm64 && is_variadic && ty.is_over_aligned_floats()) {
                     break ty;
                 }
             },
@@ -235,8 +234,9 @@ impl Generator {
 }
 
 /// Writes `ours.o` and `theirs.c`, whose `test` prints each signature that fails, and how many did not.
-fn write_batch(folder: &Path, batch: u64, triple: &str) -> Outcome {
-    let (options, is_apple) = (Options::for_target(triple)?, triple == apple::TRIPLE);
+fn write_batch(folder: &Path, batch: u64, target: &Target, is_apple: bool) -> Outcome {
+    let options = if is_apple { target.apple_options() } else { target.options() };
+    let is_apple_arm64 = is_apple && target.name == ARM64.name;
     let c = format!(
         "_Alignas(16) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
 static int same(int index, const char *mask) {{
@@ -247,7 +247,7 @@ static int same(int index, const char *mask) {{
         MAX_ARGUMENTS + 1
     );
     let mach = "extern data @given\nextern data @taken\n".into();
-    let mut generator = Generator { random: Rng::with_seed(0), is_apple, structs: 0, mach, c, checks: String::new() };
+    let mut generator = Generator { random: Rng::with_seed(0), is_apple_arm64, structs: 0, mach, c, checks: String::new() };
     (batch * BATCH..(batch + 1) * BATCH).for_each(|number| generator.signature(number));
     let Generator { mach, c, checks, .. } = generator;
     let driver = format!(
@@ -282,7 +282,7 @@ int main(void) {{ return test(print); }}
 }
 
 fn on_linux(folder: &Path, target: &Target, batch: u64, mut compiler: Command) -> Outcome<String> {
-    write_batch(folder, batch, target.triple)?;
+    write_batch(folder, batch, target, false)?;
     succeed(compiler.current_dir(folder).args([
         "-O1",
         "-fPIE",
@@ -312,12 +312,10 @@ fn main() {
                 all_pass(on_linux(folder, target, batch, clang))
             },
         ));
+        trials.push(trial(format!("{}::apple::{batch}", target.name), apple::tools(target), move |folder| {
+            write_batch(folder, batch, target, true)?;
+            all_pass(apple::run(target, folder, &[folder.join("ours.o")], &[folder.join("theirs.c")]))
+        }));
     }
-    trials.extend((0..batches).map(|batch| {
-        trial(format!("apple::clang::{batch}"), apple::tools(), move |folder| {
-            write_batch(folder, batch, apple::TRIPLE)?;
-            all_pass(apple::run(folder, &[folder.join("ours.o")], &[folder.join("theirs.c")]))
-        })
-    }));
     support::run_all(trials)
 }

@@ -8,6 +8,7 @@ use object::{Object, ObjectSection};
 
 use crate::Options;
 use crate::emit::{Assembler, AssemblerBuffers, Label};
+use crate::table::Edges;
 use crate::target::Description;
 
 const ASSEMBLER: &str = "llvm-mc-19";
@@ -21,6 +22,10 @@ macro_rules! edges {
             }
         }
     )*};
+}
+
+edges! {
+    Label: vec![Label::new(0), Label::new(1)];
 }
 
 /// The bytes of the text section that the assembler makes.

@@ -53,11 +53,11 @@ fn judge(check: impl FnOnce() -> Result<(), Verdict>) -> Verdict {
 }
 
 fn options(target: &Target, optimise: bool) -> Options {
-    Options::for_target(target.triple).expect("the target has a back end").optimise(optimise)
+    target.options().optimise(optimise)
 }
 
 fn level(target: &Target, optimise: bool) -> String {
-    format!("{} {}", target.architecture, if optimise { "optimised" } else { "at -O0" })
+    format!("{} {}", target.name, if optimise { "optimised" } else { "at -O0" })
 }
 
 fn valid(text: &str, target: &Target) -> Result<Module, Verdict> {
@@ -105,7 +105,7 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
             let object = machlift::compile(&module, &options(target, optimise))
                 .map_err(|error| not_compiled(&module, &options(target, optimise), &level, error))?;
             for &mode in modes {
-                match runner.run(&object, Request { mode, has_frame_pointers: false, memory_bytes: memory.len() }) {
+                match runner.run(&object, Request { mode, memory_bytes: memory.len() }) {
                     Ok(outcome) if outcome == expected => {}
                     Ok(outcome) => {
                         let detail = format!("interpreter:  {expected}\nmachine code: {outcome}");

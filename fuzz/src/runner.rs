@@ -29,7 +29,6 @@ pub enum Mode {
 #[derive(Clone, Copy)]
 pub struct Request {
     pub mode: Mode,
-    pub has_frame_pointers: bool,
     /// How much of `@memory` to show.
     pub memory_bytes: usize,
 }
@@ -112,8 +111,8 @@ impl Runner {
         let image = link(self.target, object, &process.symbols)?;
         let addresses =
             ["run", "safepoints", "anchor", "memory"].map(|name| image.symbols.get(name).map_or(0, |&it| it));
-        let Request { mode, has_frame_pointers, memory_bytes } = request;
-        let words = [image.bytes.len() as i64, mode as i64, has_frame_pointers.into(), memory_bytes as i64];
+        let Request { mode, memory_bytes } = request;
+        let words = [image.bytes.len() as i64, mode as i64, self.target.frame_pointers.into(), memory_bytes as i64];
         let request: Vec<u8> =
             words.into_iter().chain(addresses).flat_map(i64::to_le_bytes).chain(image.bytes).collect();
         let sent = process.child.stdin.as_mut().expect("it is piped").write_all(&request);

@@ -1,8 +1,13 @@
 //! All that the fuzzer knows of a target, beside the header of the same name in `runner/`.
 
+use machlift::Options;
 use object::elf;
 
 pub struct Target {
+    pub name: &'static str,
+    /// The value of `--cpu`.
+    pub cpu: Option<&'static str>,
+    pub frame_pointers: bool,
     pub triple: &'static str,
     /// As Debian's cross compilers and qemu name it.
     pub architecture: &'static str,
@@ -14,23 +19,58 @@ pub struct Target {
     pub through_table: &'static [u32],
 }
 
-pub const TARGETS: &[Target] = &[Target {
+pub const TARGETS: &[Target] =
+    &[ARM64, X86_64, Target { name: "x86-64-v3", cpu: Some("x86-64-v3"), frame_pointers: true, ..X86_64 }];
+
+const ARM64: Target = Target {
+    name: "arm64",
+    cpu: None,
+    frame_pointers: false,
     triple: "aarch64-unknown-linux-gnu",
     architecture: "aarch64",
     header: include_str!("../runner/aarch64.h"),
     relocate: relocate_arm64,
     through_table: &[elf::R_AARCH64_ADR_GOT_PAGE.0, elf::R_AARCH64_LD64_GOT_LO12_NC.0],
-}];
+};
+
+const X86_64: Target = Target {
+    name: "x86-64",
+    cpu: None,
+    frame_pointers: false,
+    triple: "x86_64-unknown-linux-gnu",
+    architecture: "x86_64",
+    header: include_str!("../runner/x86_64.h"),
+    relocate: relocate_x86_64,
+    through_table: &[elf::R_X86_64_GOTPCRELX.0, elf::R_X86_64_REX_GOTPCRELX.0],
+};
+
+impl Target {
+    pub fn options(&self) -> Options {
+        let options = Options::for_target(self.triple).expect("it has a back end").frame_pointers(self.frame_pointers);
+        self.cpu.iter().fold(options, |options, cpu| options.cpu(cpu).expect("the back end knows it"))
+    }
+}
 
 /// Targets whose code the runner cannot run.
-pub const ONLY_COMPILED: &[&str] = &["aarch64-apple-darwin"];
+pub const ONLY_COMPILED: &[&str] = &["aarch64-apple-darwin", "x86_64-apple-darwin"];
 
 /// Every target passes so many integers in registers, and so many floats.
-pub const ARGUMENT_REGISTERS: usize = 8;
+pub const ARGUMENT_REGISTERS: usize = 6;
 /// Every target can return so many values.
 pub const MAX_RESULTS: usize = 4;
 /// Where the runner has its heap.
 pub const HEAP: i64 = 0x2000_0000;
+
+fn relocate_x86_64(kind: u32, code: &mut [u8], place: i64, address: i64) -> Option<()> {
+    match elf::RelocationType(kind) {
+        elf::R_X86_64_64 => *code.first_chunk_mut()? = address.to_le_bytes(),
+        elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+            *code.first_chunk_mut()? = i32::try_from(address - place).ok()?.to_le_bytes()
+        }
+        _ => return None,
+    }
+    Some(())
+}
 
 fn relocate_arm64(kind: u32, code: &mut [u8], place: i64, address: i64) -> Option<()> {
     let signed = |number: i64, bits: u32| (number >> (bits - 1) == number >> 63).then_some(number & ((1 << bits) - 1));

@@ -15,12 +15,18 @@ double c_many(i64 a, i64 b, i64 c, i64 d, i64 e, i64 f, i64 g, i64 h, i32 i, dou
   return sum;
 }
 
-/* Overwrites all that a callee may, and so the high halves of v8 to v15 too. */
+/* Overwrites all that a callee may, which on arm64 includes the high halves of v8 to v15. */
+#ifdef __aarch64__
 __asm__(".text\n.globl c_spoil\nc_spoil:\n"
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17\n mov x\\n, -1\n.endr\n"
         ".irp n, 0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n dup v\\n\\().2d, x0\n.endr\n"
         ".irp n, 8,9,10,11,12,13,14,15\n mov v\\n\\().d[1], x0\n.endr\n"
         " cmp x0, 0\n ret\n");
+#else
+__asm__(".text\n.globl c_spoil\nc_spoil:\n"
+        ".irp name, rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11\n or $-1, %\\name\n.endr\n"
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n pcmpeqd %xmm\\n, %xmm\\n\n.endr\n ret\n");
+#endif
 
 i64 c_check_alignment(void) { return (i64)__builtin_frame_address(0) % 16; }
 

@@ -1,27 +1,25 @@
-//! Links and runs code for Apple's arm64 on Linux.
+//! Links and runs code for Apple's targets on Linux.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Outcome, TARGETS, root, succeed};
+use super::{Outcome, Target, root, succeed};
 
-pub const TRIPLE: &str = "aarch64-apple-darwin";
-
-pub fn tools() -> Vec<String> {
-    [TARGETS[0].tools(), vec!["clang-19".into(), "ld64.lld-19".into()]].concat()
+pub fn tools(target: &Target) -> Vec<String> {
+    [target.tools(), vec!["clang-19".into(), "ld64.lld-19".into()]].concat()
 }
 
-pub fn clang() -> Command {
+pub fn clang(target: &Target) -> Command {
     let mut command = Command::new("clang-19");
-    command.args(["-target", "arm64-apple-macos11", "-c"]);
+    command.args(["-target", &format!("{}-apple-macos11", target.apple), "-c"]);
     command
 }
 
-pub fn linker() -> Command {
+pub fn linker(target: &Target) -> Command {
     let mut command = Command::new("ld64.lld-19");
     command.args([
         "-arch",
-        "arm64",
+        target.apple,
         "-platform_version",
         "macos",
         "11.0",
@@ -33,12 +31,12 @@ pub fn linker() -> Command {
 }
 
 /// Links objects with C files that clang compiles, drops all that is dead, and returns what the program prints.
-pub fn run(folder: &Path, objects: &[PathBuf], sources: &[PathBuf]) -> Outcome<String> {
-    let (program, loader, mut linker) = (folder.join("program"), folder.join("loader"), linker());
+pub fn run(target: &Target, folder: &Path, objects: &[PathBuf], sources: &[PathBuf]) -> Outcome<String> {
+    let (program, loader, mut linker) = (folder.join("program"), folder.join("loader"), linker(target));
     for (index, source) in sources.iter().chain([&root().join("tests/support/mach_o_library.c")]).enumerate() {
         let object = folder.join(format!("clang{index}.o"));
         succeed(
-            clang()
+            clang(target)
                 .args([
                     "-O1",
                     "-Wall",
@@ -55,6 +53,6 @@ pub fn run(folder: &Path, objects: &[PathBuf], sources: &[PathBuf]) -> Outcome<S
         linker.arg(object);
     }
     succeed(linker.args(objects).args(["-dead_strip", "-o"]).arg(&program))?;
-    succeed(TARGETS[0].cc().arg(root().join("tests/support/mach_o_loader.c")).arg("-o").arg(&loader))?;
-    succeed(TARGETS[0].launch(&loader).arg(program))
+    succeed(target.cc().arg(root().join("tests/support/mach_o_loader.c")).arg("-o").arg(&loader))?;
+    succeed(target.launch(&loader).arg(program))
 }

@@ -82,15 +82,15 @@ pub fn check_elf_assembly(case: &Case, target: &Target, folder: &Path) -> Outcom
     })
 }
 
-pub fn check_mach_o_assembly(case: &Case, folder: &Path) -> Outcome {
+pub fn check_mach_o_assembly(case: &Case, target: &Target, folder: &Path) -> Outcome {
     // The linker does not take thread-local data on trust.
     let module = case.parse()?;
     let outside = module.symbols().filter(|&it| module.symbol_info(it).is_thread_local && !module.defines(it));
     let definitions: String = outside.map(|it| format!("_Thread_local long {};\n", module.symbol_name(it))).collect();
     fs::write(folder.join("outside.c"), definitions)?;
-    succeed(apple::clang().current_dir(folder).arg("outside.c"))?;
-    check_assembly(case, Options::for_target(apple::TRIPLE)?, folder, vec![apple::clang()], || {
-        let mut linker = apple::linker();
+    succeed(apple::clang(target).current_dir(folder).arg("outside.c"))?;
+    check_assembly(case, target.apple_options(), folder, vec![apple::clang(target)], || {
+        let mut linker = apple::linker(target);
         linker.args(["-dylib", "-undefined", "dynamic_lookup", "outside.o"]);
         linker
     })
@@ -102,5 +102,5 @@ pub fn protected_library(case: &Case, target: &Target, folder: &Path) -> Outcome
     fs::write(&object, case.compile(&target.options().protect_branches(true))?)?;
     succeed(target.cc().args(["-shared", "-nostartfiles", "-Wl,-z,now,-z,text"]).arg(object).arg("-o").arg(&library))?;
     let notes = succeed(Command::new(target.gnu("readelf")).arg("-n").arg(&library))?;
-    ensure(notes.contains("BTI, PAC"), || notes).map(|()| library)
+    ensure(["feature: BTI, PAC", "feature: IBT"].iter().any(|it| notes.contains(it)), || notes).map(|()| library)
 }

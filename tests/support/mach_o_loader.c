@@ -1,4 +1,4 @@
-/* Runs an arm64 Mach-O executable on Linux, if it needs no library and no sliding. Its `main` gets a function
+/* Runs a Mach-O executable on Linux, if it needs no library and no sliding. Its `main` gets a function
    that prints. */
 #include <fcntl.h>
 #include <stdint.h>
@@ -13,9 +13,13 @@ struct command { uint32_t kind, size; };
 struct section { char name[16], segment[16]; uint64_t address, size; uint32_t offset, align, relocations, count, flags, reserved[3]; };
 struct segment { struct command command; char name[16]; uint64_t address, size, offset, file_size; uint32_t protections[2], count, flags; struct section sections[]; };
 
-/* With one thread, its data can stay in the template. The getter may change only x0, x16 and x17. */
+/* With one thread, its data can stay in the template. The getter may change very few registers. */
 void get_thread_local(void);
+#ifdef __aarch64__
 __asm__(".text\nget_thread_local:\n ldp x16, x17, [x0, 8]\n add x0, x16, x17\n ret\n");
+#else
+__asm__(".text\nget_thread_local:\n mov 8(%rdi), %rax\n add 16(%rdi), %rax\n ret\n");
+#endif
 
 static void print(const char *text, long number) { printf("%s %ld\n", text, number); }
 

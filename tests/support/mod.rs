@@ -1,8 +1,9 @@
-//! The outside tools that tests use, for each target.
+//! What the test programs share.
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
 pub mod apple;
+mod target;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -10,56 +11,11 @@ use std::process::{Command, Output};
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
+#[allow(unused_imports, reason = "each test program uses a part")]
+pub use target::{ARM64, TARGETS, Target, VARIANTS, X86_64, host_has};
 
 pub type Outcome<T = ()> = Result<T, Failed>;
 pub type Test = fn(&Path) -> Outcome;
-
-pub struct Target {
-    pub name: &'static str,
-    pub triple: &'static str,
-    pub architecture: &'static str,
-}
-
-pub const TARGETS: &[Target] = &[Target { name: "arm64", triple: "aarch64-linux-gnu", architecture: "aarch64" }];
-
-impl Target {
-    fn is_native(&self) -> bool {
-        self.architecture == env::consts::ARCH
-    }
-
-    /// A program of the GNU toolchain for this target.
-    pub fn gnu(&self, tool: &str) -> String {
-        if self.is_native() { tool.into() } else { format!("{}-{tool}", self.triple) }
-    }
-
-    pub fn qemu(&self) -> String {
-        format!("qemu-{}", self.architecture)
-    }
-
-    /// What it takes to link and run a program.
-    pub fn tools(&self) -> Vec<String> {
-        [self.gnu("gcc")].into_iter().chain((!self.is_native()).then(|| self.qemu())).collect()
-    }
-
-    pub fn cc(&self) -> Command {
-        let mut command = Command::new(self.gnu("gcc"));
-        command.args(["-O1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]);
-        command
-    }
-
-    pub fn launch(&self, program: &Path) -> Command {
-        if self.is_native() {
-            return Command::new(program);
-        }
-        let mut command = Command::new(self.qemu());
-        command.arg("-L").arg(format!("/usr/{}", self.triple)).arg(program);
-        command
-    }
-
-    pub fn options(&self) -> machlift::Options {
-        machlift::Options::for_target(self.triple).unwrap()
-    }
-}
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

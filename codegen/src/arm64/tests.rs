@@ -7,7 +7,6 @@ use mach::Symbol;
 use super::STANDARD;
 use super::encode::*;
 use super::fields::*;
-use crate::emit::Label;
 use crate::llvm_check::agree_with_llvm;
 use crate::registers::PReg;
 use crate::table::Edges;
@@ -52,7 +51,6 @@ edges! {
     PairOffset: [each(OFFSETS, PairOffset::new), [true, false].into_iter().flat_map(|it| [PairOffset::push(it), PairOffset::pop(it)]).collect()].concat();
     Address: vec![Address(Symbol::new(0), 0), Address(Symbol::new(0), -16)];
     Whole: vec![Symbol::new(0).into()];
-    Label: vec![Label::new(0), Label::new(1)];
 }
 
 #[test]
