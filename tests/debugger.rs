@@ -49,7 +49,7 @@ fn main() {
         ("cold_block", cold_block),
         ("managed_frames", managed_frames),
     ];
-    let tools = |target: &Target| [target.tools(), vec!["gdb-multiarch".into(), target.qemu(), target.gnu("g++")]].concat();
+    let tools = |target: &Target| [target.tools(), vec!["gdb-multiarch".into(), target.gnu("g++")]].concat();
     let mut trials = Vec::new();
     for (target, (name, test), optimise) in
         TARGETS.iter().flat_map(|it| tests.into_iter().flat_map(move |test| [true, false].map(|on| (it, test, on))))
@@ -74,7 +74,7 @@ fn case(name: &str) -> Case {
     Case::read(&root().join(format!("tests/mach/{name}.mach")))
 }
 
-/// Runs gdb's commands on a program that qemu holds at its start, and returns what gdb printed.
+/// Runs gdb's commands on a program that is held at its start, and returns what gdb printed.
 fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script: &str) -> Outcome<String> {
     let mut module = case.parse()?;
     module.set_source_name("case.mach");
@@ -83,7 +83,16 @@ fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script:
     let mut cc = target.cc();
     cc.current_dir(folder).args(["-g", "-O0", "-static", "case.o", "-I"]).arg(root().join("tests/support"));
     succeed(cc.args(&case.companions).args(["-o", "program"]))?;
-    fs::write(folder.join("script"), format!("set width 0\ntarget remote socket\n{script}\nkill\n"))?;
+    let start = if target.is_host() { "starti" } else { "target remote socket" };
+    fs::write(folder.join("script"), format!("set width 0\n{start}\n{script}\nkill\n"))?;
+    let gdb = || {
+        let arguments = ["-nx", "-batch", "-x", "script", "program"];
+        output(Command::new("gdb-multiarch").current_dir(folder).args(arguments))
+            .map(|done| text(&done.stdout) + &text(&done.stderr))
+    };
+    if target.is_host() {
+        return gdb();
+    }
     let mut qemu = Command::new(target.qemu())
         .current_dir(folder)
         .args(["-cpu", registers(target).plain_cpu, "-g", "socket", "program"])
@@ -93,10 +102,9 @@ fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script:
     while !folder.join("socket").exists() && qemu.try_wait()?.is_none() {
         thread::sleep(Duration::from_millis(20));
     }
-    let done =
-        output(Command::new("gdb-multiarch").current_dir(folder).args(["-nx", "-batch", "-x", "script", "program"]));
+    let printed = gdb();
     _ = (qemu.kill(), qemu.wait());
-    done.map(|done| text(&done.stdout) + &text(&done.stderr))
+    printed
 }
 
 /// Each part comes after the one before it.
@@ -202,7 +210,16 @@ fn every_instruction(folder: &Path, target: &Target, options: Options) -> Outcom
         ("debug", &["walk", "walk"]),
     ] {
         _ = fs::remove_file(folder.join("socket"));
-        check_steps(&debug(folder, target, &case(name), &options, &step_through(target, functions, registers(target).preserved))?, functions.len())?;
+        check_steps(
+            &debug(
+                folder,
+                target,
+                &case(name),
+                &options,
+                &step_through(target, functions, registers(target).preserved),
+            )?,
+            functions.len(),
+        )?;
     }
     Ok(())
 }

@@ -176,10 +176,7 @@ fn runner_moves_blocks(target: &'static Target) -> Outcome {
             %old = load.u8 [%hidden]; %new = load.u8 [%block]; %both = mul %old, %new
             return %both
         }";
-    let (mut runner, object) = (
-        Runner::build(target)?,
-        machlift::compile(&mach::parse(text)?, &target.options())?,
-    );
+    let (mut runner, object) = (Runner::build(target)?, machlift::compile(&mach::parse(text)?, &target.options())?);
     let request = |mode| Request { mode, memory_bytes: 0 };
     same(runner.run(&object, request(Mode::SeldomCollecting))?, format!("result {} memory", 7 * 7))?;
     same(runner.run(&object, request(Mode::AlwaysCollecting))?, format!("result {} memory", 0xde * 7))?;

@@ -63,7 +63,9 @@ fn formats(target: &'static Target, name: &str, case: &Case) -> [Trial; 5] {
     let assemblers = [llvm(&["clang", "ld.lld", "llvm-dwarfdump"]), vec![target.gnu("as")]].concat();
     let tests: [(&str, Vec<String>, Test); _] = [
         ("text", vec![], |case, target, _| case.check_text(target)),
-        ("dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| formats::check_dwarf(case, target.options(), folder)),
+        ("dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| {
+            formats::check_dwarf(case, target.options(), folder)
+        }),
         ("assembly", assemblers, formats::check_elf_assembly),
         ("apple_dwarf", llvm(&["llvm-dwarfdump"]), |case, target, folder| {
             formats::check_dwarf(case, target.apple_options(), folder)

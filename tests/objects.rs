@@ -153,7 +153,10 @@ int main(void (*print)(const char *, long)) {
   return 0;
 }",
     )?;
-    same(apple::run(target, folder, &[object], &[source])?.replace('\n', "").as_str(), " 12 54522 1153 30 4 50000 99 8 97")?;
+    same(
+        apple::run(target, folder, &[object], &[source])?.replace('\n', "").as_str(),
+        " 12 54522 1153 30 4 50000 99 8 97",
+    )?;
     let dump = |flags: &[&str]| {
         succeed(Command::new("llvm-objdump-19").arg("--macho").args(flags).arg(folder.join("program")))
     };

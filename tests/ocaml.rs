@@ -59,7 +59,8 @@ fn trials(target: &'static Target, mut programs: Vec<(String, String)>) -> Vec<T
         let tools = [vec![stock_path(target)], target.tools(), others.iter().map(|&it| it.into()).collect()].concat();
         trial(format!("{}::{name}", target.name), tools, move |folder| test(&Bench { folder, target }))
     };
-    let program = |(name, source): (String, String)| check(&name.clone(), &[], Box::new(move |it| agrees(it, &name, &source)));
+    let program =
+        |(name, source): (String, String)| check(&name.clone(), &[], Box::new(move |it| agrees(it, &name, &source)));
     let mut trials: Vec<Trial> = programs.clone().into_iter().map(program).collect();
     trials.extend([
         check("standard_library", &[], Box::new(move |it| standard_library(it, &programs))),
@@ -76,7 +77,15 @@ fn trials(target: &'static Target, mut programs: Vec<(String, String)>) -> Vec<T
 fn behaviour(bench: &Bench) -> Outcome<Vec<String>> {
     ["b=1", "b=1,s=256"]
         .iter()
-        .map(|settings| succeed(bench.target.launch(&bench.folder.join("main")).current_dir(bench.folder).env("OCAMLRUNPARAM", settings)))
+        .map(|settings| {
+            succeed(
+                bench
+                    .target
+                    .launch(&bench.folder.join("main"))
+                    .current_dir(bench.folder)
+                    .env("OCAMLRUNPARAM", settings),
+            )
+        })
         .collect()
 }
 

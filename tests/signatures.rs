@@ -56,9 +56,18 @@ impl Type {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Peer {
+    Gcc,
+    Clang,
+    AppleClang,
+}
+
 struct Generator {
     random: Rng,
     is_apple_arm64: bool,
+    /// For x86-64, clang drops a float of one member of a union if it lies in the padding of another.
+    pads_unions: bool,
     structs: usize,
     mach: String,
     c: String,
@@ -89,7 +98,9 @@ impl Generator {
             };
             let own_align = if self.random.u32(..40) == 0 { 16 } else { field.align };
             let offset = if is_union { 0 } else { used.len().next_multiple_of(own_align) };
-            if offset + count * field.used.len() > ROOM - 32 {
+            if offset + count * field.used.len() > ROOM - 32
+                || is_union && !self.pads_unions && field.used.contains(&false)
+            {
                 continue;
             }
             used.resize(used.len().max(offset + count * field.used.len()), false);
@@ -234,7 +245,8 @@ impl Generator {
 }
 
 /// Writes `ours.o` and `theirs.c`, whose `test` prints each signature that fails, and how many did not.
-fn write_batch(folder: &Path, batch: u64, target: &Target, is_apple: bool) -> Outcome {
+fn write_batch(folder: &Path, batch: u64, target: &Target, peer: Peer) -> Outcome {
+    let (is_apple, pads_unions) = (peer == Peer::AppleClang, peer == Peer::Gcc || target.name == ARM64.name);
     let options = if is_apple { target.apple_options() } else { target.options() };
     let is_apple_arm64 = is_apple && target.name == ARM64.name;
     let c = format!(
@@ -247,7 +259,15 @@ static int same(int index, const char *mask) {{
         MAX_ARGUMENTS + 1
     );
     let mach = "extern data @given\nextern data @taken\n".into();
-    let mut generator = Generator { random: Rng::with_seed(0), is_apple_arm64, structs: 0, mach, c, checks: String::new() };
+    let mut generator = Generator {
+        random: Rng::with_seed(0),
+        is_apple_arm64,
+        pads_unions,
+        structs: 0,
+        mach,
+        c,
+        checks: String::new(),
+    };
     (batch * BATCH..(batch + 1) * BATCH).for_each(|number| generator.signature(number));
     let Generator { mach, c, checks, .. } = generator;
     let driver = format!(
@@ -281,8 +301,10 @@ int main(void) {{ return test(print); }}
     )?)
 }
 
-fn on_linux(folder: &Path, target: &Target, batch: u64, mut compiler: Command) -> Outcome<String> {
-    write_batch(folder, batch, target, false)?;
+fn on_linux(folder: &Path, target: &Target, batch: u64, peer: Peer) -> Outcome<String> {
+    write_batch(folder, batch, target, peer)?;
+    let mut compiler = if peer == Peer::Gcc { target.cc() } else { Command::new("clang-19") };
+    compiler.args((peer == Peer::Clang).then(|| format!("--target={}", target.triple)));
     succeed(compiler.current_dir(folder).args([
         "-O1",
         "-fPIE",
@@ -301,19 +323,15 @@ fn main() {
     let mut trials = Vec::new();
     for (batch, target) in (0..batches).flat_map(|batch| TARGETS.iter().map(move |target| (batch, target))) {
         trials.push(trial(format!("{}::gcc::{batch}", target.name), target.tools(), move |folder| {
-            all_pass(on_linux(folder, target, batch, target.cc()))
+            all_pass(on_linux(folder, target, batch, Peer::Gcc))
         }));
         trials.push(trial(
             format!("{}::clang::{batch}", target.name),
             [target.tools(), vec!["clang-19".into()]].concat(),
-            move |folder| {
-                let mut clang = Command::new("clang-19");
-                clang.args(["-target", target.triple]);
-                all_pass(on_linux(folder, target, batch, clang))
-            },
+            move |folder| all_pass(on_linux(folder, target, batch, Peer::Clang)),
         ));
         trials.push(trial(format!("{}::apple::{batch}", target.name), apple::tools(target), move |folder| {
-            write_batch(folder, batch, target, true)?;
+            write_batch(folder, batch, target, Peer::AppleClang)?;
             all_pass(apple::run(target, folder, &[folder.join("ours.o")], &[folder.join("theirs.c")]))
         }));
     }

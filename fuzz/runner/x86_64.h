@@ -112,7 +112,7 @@ static void scramble_all(void) { scramble(~(1u << RSP), 0); }
 static void scramble_as_c_does(void) { scramble(~PRESERVED_BY_C, 0); }
 
 /* Spoils the registers that neither hold results of C nor have a role in managed code. */
-static void scramble_after_wrapper(void) { scramble(~(1u << RSP | 1 << RAX | 1 << RDX | 1 << R14 | 1 << R15), 2); }
+static void scramble_after_wrapper(void) { scramble(1 << RBX | 1 << RBP | 1 << R10 | 1 << R11 | 1 << R12 | 1 << R13, 8); }
 
 static bool preserves_for_c(const struct registers *before) {
     for (int n = 0; n < 16; n++)

@@ -158,6 +158,10 @@ impl<'a> Layout<'a> {
         let mut offset = 0;
         for item in &data.items {
             match *item {
+                // An executable may copy what a library exports, and needs the size for that.
+                DataItem::Label(label) if self.image.is_elf() && !info.is_thread_local => {
+                    self.define(label, EntryKind::Data, (id, start + offset), size - offset)
+                }
                 DataItem::Label(label) => self.define(label, EntryKind::Label, (id, start + offset), 0),
                 DataItem::Address(symbol, addend) => {
                     self.fix(id, start + offset, FixupKind::Absolute(8), symbol, addend)

@@ -77,7 +77,7 @@ pub fn check_elf_assembly(case: &Case, target: &Target, folder: &Path) -> Outcom
         // Fixed addresses, so that the sizes of the tables around them do not show.
         let mut linker = Command::new("ld.lld-19");
         linker.args(["-shared", "-z", "text", "--fatal-warnings", "-Ttext=0x1000000", "--no-relax"]);
-        linker.args(["-z", "separate-loadable-segments", "@symbols"]);
+        linker.args(["-z", "separate-loadable-segments", "-u", "_GLOBAL_OFFSET_TABLE_", "@symbols"]);
         linker
     })
 }

@@ -35,7 +35,7 @@ pub const STACK_ARGUMENTS: [PReg; 2] = [r(13), r(12)];
 const FLOATS: [PReg; 10] = [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7), xmm(8), xmm(9)];
 const C_ARGUMENTS: [&[PReg]; 2] = [&[RDI, RSI, RDX, RCX, r(8), r(9)], FLOATS.split_at(8).0];
 /// C has two of each class. The others serve functions with several results.
-const C_RESULTS: [&[PReg]; 2] = [&[RAX, RDX, RCX, RSI, RDI, r(8), r(9), r(10)], FLOATS.split_at(8).0];
+const C_RESULTS: [&[PReg]; 2] = [&[RAX, RDX, RCX, RSI, RDI, r(8), r(9)], FLOATS.split_at(8).0];
 const MANAGED: [&[PReg]; 2] = [&[RAX, RBX, RDI, RSI, RDX, RCX, r(8), r(9), r(12), r(13)], &FLOATS];
 
 pub static STANDARD: [Description; 3] = [standard(Level::Baseline), standard(Level::V2), standard(Level::V3)];

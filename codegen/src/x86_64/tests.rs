@@ -44,7 +44,7 @@ fn classes(inst: Inst) -> &'static str {
         int_into_float(..) => "ffi",
         move_to_float(_) | int_to_float(..) => "fi",
         float_to_int(..) | move_to_int(_) => "if",
-        _ => "iii",
+        _ => "iiii",
     }
 }
 
