@@ -30,10 +30,14 @@ pub struct HelperCall {
     pub result: String,
 }
 
-/// Code that reads registers 1 to 3.
+/// Code whose operands are among the first 16 registers of either class.
 pub struct Instruction {
-    /// As a rule would emit it, with `VReg(n)` for register n and `VReg(0)` for the one that reads as zero.
+    /// As a rule would emit it, with `VReg(n)` for the nth input, and `VReg(0)` for none or the one that reads as zero.
     pub call: String,
+    /// The number of the register of each input. The models know its class.
+    pub inputs: Vec<u32>,
+    /// Whether its model may refuse these operands, so that no rule may give them.
+    pub may_be_refused: bool,
     pub code: Vec<u8>,
     /// The symbol of each lies at `SYMBOL_ADDRESS`.
     pub relocations: Vec<Relocation>,
@@ -120,6 +124,23 @@ macro_rules! for_each_combination {
             for_each_combination!($($rest)*)
         }
     };
+}
+
+/// Values of a field to run instructions with.
+pub(crate) trait Sampled: Sized {
+    fn samples() -> Vec<Self>;
+}
+
+macro_rules! sampled {
+    ($($type:ident: $($name:ident in $all:expr),* => $sample:expr;)*) => {$(
+        impl $crate::probe::Sampled for $type {
+            fn samples() -> Vec<Self> {
+                let mut all = Vec::new();
+                for_each_combination!($($name in $all,)* => all.extend($sample));
+                all
+            }
+        }
+    )*};
 }
 
 pub(crate) fn call_text(name: &str, args: &[&dyn std::fmt::Debug]) -> String {

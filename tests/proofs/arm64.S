@@ -1,32 +1,34 @@
-// void run_one(const void *code, const uint64_t inputs[4], uint64_t outputs[11]), as run.c describes it.
+// void run_one(const void *code, struct machine *before_and_after), as run.c describes it.
+    .macro each_register op
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    \op x\n, [x19, 8 * \n]
+    \op d\n, [x19, 128 + 8 * \n]
+    .endr
+    .endm
+    .macro preserved_registers op
+    \op x19, x30, [sp]
+    \op d8, d9, [sp, #16]
+    \op d10, d11, [sp, #32]
+    \op d12, d13, [sp, #48]
+    \op d14, d15, [sp, #64]
+    .endm
+
     .text
     .globl run_one
     .type run_one, %function
 run_one:
-    stp x29, x30, [sp, #-16]!
-    mov x9, x1
-    mov x10, x2
-    ldp x11, x1, [x9]
-    ldp x2, x3, [x9, #16]
-    fmov d1, x1
-    fmov d2, x2
-    fmov d3, x3
-    // Ones show whether a narrow result clears the rest of its register.
-    mov x4, #-1
-    mov x5, #-1
-    fmov d4, x4
-    fmov d5, x5
-    and x11, x11, #0xf0000000
-    msr nzcv, x11
-    blr x0
-    mrs x11, nzcv
-    stp x1, x2, [x10]
-    stp x3, x4, [x10, #16]
-    str x5, [x10, #32]
-    stp d1, d2, [x10, #40]
-    stp d3, d4, [x10, #56]
-    str d5, [x10, #72]
-    str x11, [x10, #80]
-    ldp x29, x30, [sp], #16
+    sub sp, sp, #80
+    preserved_registers stp
+    mov x16, x0
+    mov x19, x1
+    ldr x17, [x19, #256]
+    msr nzcv, x17
+    each_register ldr
+    blr x16
+    each_register str
+    mrs x17, nzcv
+    str x17, [x19, #256]
+    preserved_registers ldp
+    add sp, sp, #80
     ret
     .section .note.GNU-stack, "", %progbits

@@ -5,11 +5,11 @@ use mach::compiled::RelocationKind;
 
 use crate::instructions::Runner;
 
-pub const RUNNER: Runner = Runner { target: "arm64", function };
+pub const RUNNER: Runner = Runner { target: "arm64", function, reserved: [0, 0], can_run_natively: || true };
 
 const RET: u32 = 0xd65f_03c0;
 
-fn function(instruction: &Instruction) -> Vec<u8> {
+fn function(instruction: &Instruction, _: i64) -> Vec<u8> {
     let mut words: Vec<u32> = instruction.code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     for relocation in &instruction.relocations {
         let RelocationKind::Arm64AccessLow12 { scale } = relocation.kind else {

@@ -22,6 +22,16 @@ pub fn floats(width: u32) -> Vec<u64> {
     positive.flat_map(|bits| [bits, bits | 1 << (width - 1)]).collect()
 }
 
+/// Floats around those that lie halfway between integers, and integers around those halfway between floats.
+pub fn ties(width: u32) -> Vec<u64> {
+    let whole = 2f64.powi(if width == 32 { 23 } else { 52 });
+    let bits = |x: f64| if width == 32 { (x as f32).to_bits().into() } else { x.to_bits() };
+    let floats = [0.5, 1.0, 1.5, 2.5, whole - 1.5, whole - 0.5, whole, 2.0 * whole].map(bits);
+    let integers = [24, 53].into_iter().filter(|&digits| digits < width).map(|digits| 1 << (width - 1 - digits));
+    let near = floats.into_iter().chain(integers).flat_map(|bits: u64| [bits - 1, bits, bits + 1]);
+    near.flat_map(|bits| [bits, bits | 1 << (width - 1)]).collect()
+}
+
 /// Every way to take one from each list, or about `most` of them, spread evenly.
 pub fn combinations(lists: &[Vec<u64>], most: usize) -> Vec<Vec<u64>> {
     let total: usize = lists.iter().map(Vec::len).product();

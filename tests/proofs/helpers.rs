@@ -9,14 +9,15 @@ use crate::calls;
 use crate::solver::Solver;
 use crate::support::Outcome;
 
-/// These read the graph or make registers, and compute nothing that could be compared.
+/// These read the graph or the target, or make registers, and compute nothing that could be compared.
 const STRUCTURAL: &[&str] =
-    &["has_type", "no_value", "reg", "constant", "single", "symbol_plus", "zero_reg", "page", "in_frame", "frame_reg"];
+    &["has_type", "no_value", "reg", "constant", "single", "symbol_plus", "zero_reg", "page", "in_frame", "frame_reg", "sunk", "whole_load", "upper_clear", "at_level"];
 
 pub fn check(set: &RuleSet, models: &Models) -> Outcome {
     let (made, mut solver, mut faults) = ((set.helper_calls)(), Solver::new(), Vec::new());
-    let inputs: Vec<Datum> = made.iter().map(|it| parse_debug(&it.call)).collect();
-    let results: Vec<Datum> = made.iter().map(|it| parse_debug(&it.result)).collect();
+    let parse = |text: &str| calls::with_registers(&parse_debug(text), 0, &[1, 2]);
+    let inputs: Vec<Datum> = made.iter().map(|it| parse(&it.call)).collect();
+    let results: Vec<Datum> = made.iter().map(|it| parse(&it.result)).collect();
     let found = calls::evaluate(&mut solver, &inputs, |call| calls::perform(models, call, &mut State::default()));
     let expected = calls::evaluate(&mut solver, &results, |result| calls::from_rust(models, result));
     for ((made, found), expected) in made.iter().zip(found).zip(expected) {

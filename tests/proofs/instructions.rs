@@ -3,18 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use codegen::probe::{Instruction, SYMBOL_ADDRESS};
-use isle::proof::{Datum, Models, State, Term, parse_debug};
+use isle::proof::{Datum, Models, Printer, State, Term, parse_debug};
 
-use crate::solver::Solver;
+use crate::solver::{Solver, byte_at};
 use crate::support::{self, Outcome, Target};
 use crate::{calls, edges, ops};
 
 pub struct Runner {
     pub target: &'static str,
-    /// The code of a function that runs the instruction, with its relocations applied.
-    pub function: fn(&Instruction) -> Vec<u8>,
+    /// The code of a function that runs the instruction, with its relocations applied, given where it will lie.
+    pub function: fn(&Instruction, i64) -> Vec<u8>,
+    /// By class, a bit for each register that any instruction may change.
+    pub reserved: [u16; 2],
+    /// Whether a host of this architecture has every instruction.
+    pub can_run_natively: fn() -> bool,
 }
 
 /// About so many runs of each form for each combination of its choices.
@@ -22,52 +27,65 @@ const RUNS: usize = 60;
 /// `run.c` maps so many bytes on either side of the symbols, and shows this many of them after each run.
 const REACH: u64 = 1 << 16;
 const WINDOW: u64 = 16;
+const CODE_ADDRESS: i64 = SYMBOL_ADDRESS + (1 << 24);
+/// In `struct machine`: the registers by class and number, and then the flags.
+const FLAGS: usize = 32;
 
-/// The inputs of one run: registers 1 to 3 of both classes, and the flags as the target packs them.
+/// The inputs of one run.
 struct Run<'a> {
     instruction: &'a Instruction,
-    registers: [u64; 3],
+    /// Bit n says that input n is a float register.
+    floats: usize,
+    contents: Vec<u64>,
+    /// As the target packs them.
     flags: u64,
-    /// The call with those inputs, and the flags.
-    input: Datum,
 }
 
-fn byte_at(address: u64) -> u8 {
-    (address as u8).wrapping_mul(73) ^ (address >> 8) as u8
+impl Run<'_> {
+    fn input(&self) -> Datum {
+        let call = calls::with_registers(&parse_debug(&self.instruction.call), self.floats, &self.contents);
+        Datum::record("Tuple", [call, Term::bits(64, self.flags.into()).into()])
+    }
+
+    /// Other registers are mostly ones, which show whether a narrow result clears the rest.
+    fn machine(&self) -> Vec<u64> {
+        let mut machine: Vec<u64> = (0..FLAGS as u64).map(|at| !(at << 4)).chain([self.flags]).collect();
+        for (index, (&number, &bits)) in self.instruction.inputs.iter().zip(&self.contents).enumerate() {
+            machine[place(number, self.floats >> index & 1 != 0)] = bits;
+        }
+        machine
+    }
 }
 
-/// `byte_at`, for z3.
-fn memory() -> String {
-    let bytes: String = (0..8).rev().map(|at| format!("(byte (bvadd a (_ bv{at} 64)))")).collect();
-    format!(
-        "(define-fun byte ((a (_ BitVec 64))) (_ BitVec 8) (bvxor (bvmul ((_ extract 7 0) a) #x49) ((_ extract 15 8) a)))
-         (define-fun memory ((a (_ BitVec 64))) (_ BitVec 64) (concat {bytes}))"
-    )
+fn place(number: u32, is_float: bool) -> usize {
+    16 * usize::from(is_float) + number as usize
 }
 
-/// Puts a register in place of each `(VReg n)`. Bit n - 1 of `floats` says that it is a float register.
-fn with_registers(datum: &Datum, floats: usize, registers: [u64; 3]) -> Datum {
-    let Datum::Record(name, fields) = datum else { return datum.clone() };
-    let (class, bits) = match datum.fields_of("VReg").and_then(|fields| fields[0].literal()) {
-        None => return Datum::record(name, fields.iter().map(|field| with_registers(field, floats, registers))),
-        Some(0) => ("Zero", 0),
-        Some(number) => (["Int", "Float"][floats >> (number - 1) & 1], registers[number as usize - 1]),
-    };
-    Datum::record("Reg", [Datum::record(class, []), Datum::word(bits.into())])
-}
-
-/// What the model says: the result, the flags after it, and the accesses.
+/// What the model says: whether the run is allowed, the accesses, and twice the result and the flags. The second time
+/// what is unknown is ones, not zeros, so the bits that differ are those that the model leaves open.
 fn predict(models: &Models, input: &Datum) -> Result<Datum, String> {
     let Some([call, flags]) = input.fields_of("Tuple") else { unreachable!() };
-    let mut state = State::default();
-    state.flags = Some(models.call("unpacked_flags", std::slice::from_ref(flags), &mut State::default())?);
-    let result = calls::perform(models, call, &mut state)?;
-    let flags = models.call("packed_flags", state.flags.as_slice(), &mut State::default())?;
-    Ok(Datum::record("Tuple", [result, flags, Datum::record("Tuple", state.accesses)]))
+    let outcome = |filler| {
+        let mut state = State::default();
+        state.filler = Some(filler);
+        state.flags = Some(models.call("unpacked_flags", std::slice::from_ref(flags), &mut State::default())?);
+        let result = calls::perform(models, call, &mut state)?;
+        let flags = models.call("packed_flags", state.flags.as_slice(), &mut State::default())?;
+        Ok::<_, String>((Datum::record("Tuple", [result, flags]), state))
+    };
+    let ((with_zeros, state), (with_ones, _)) = (outcome(0)?, outcome(-1)?);
+    // The host has every level of processor.
+    let is_about_operands = |term: &Term| !Printer::default().text(term).contains("Level");
+    let is_allowed = Term::all(state.requirements.into_iter().filter(is_about_operands)).into();
+    Ok(Datum::record("Tuple", [is_allowed, Datum::record("Tuple", state.accesses), with_zeros, with_ones]))
+}
+
+fn part(prediction: &Datum, index: usize) -> &Datum {
+    &prediction.fields_of("Tuple").unwrap()[index]
 }
 
 fn accesses(prediction: &Datum) -> &[Datum] {
-    prediction.fields_of("Tuple").unwrap()[2].fields_of("Tuple").unwrap()
+    part(prediction, 1).fields_of("Tuple").unwrap()
 }
 
 /// The address, the size in bytes, and what is written.
@@ -80,43 +98,48 @@ fn parts_of(access: &Datum) -> (u64, u64, Option<u128>) {
     )
 }
 
+/// The inputs that make up the address of a run's access: the base, and then any index. `None` if the model takes no
+/// such registers.
+fn addressing(models: &Models, run: &Run) -> Option<Vec<usize>> {
+    let named = |term: &Term| match run.contents.iter().position(|&bits| term.literal() == Some(bits.into())) {
+        Some(index) => Term::variable(index.to_string(), term.sort()),
+        None => term.clone(),
+    };
+    let (prediction, mut printer) = (predict(models, &run.input().map_terms(&mut { named })).ok()?, Printer::default());
+    accesses(&prediction).iter().take(1).for_each(|access| _ = printer.text(&access.terms()[0]));
+    Some(printer.variables.keys().filter_map(|name| name.parse().ok()).collect())
+}
+
 /// The runs of an instruction. There are none if its model takes no such registers.
 fn runs<'a>(models: &Models, instruction: &'a Instruction, count: usize, seed: &mut u64) -> Vec<Run<'a>> {
-    let call = parse_debug(&instruction.call);
-    let input = |floats, registers, flags: u64| {
-        Datum::record("Tuple", [with_registers(&call, floats, registers), Term::bits(64, flags.into()).into()])
+    let mut random = |below: usize| {
+        *seed += 1;
+        edges::scrambled(*seed) as usize % below
     };
-    let mut all = Vec::new();
-    let reads = |number: usize| instruction.call.contains(&format!("VReg({number})"));
-    for floats in (0..8).filter(|floats| (1..=3).all(|number| reads(number) || floats >> (number - 1) & 1 == 0)) {
-        let Ok(prediction) = predict(models, &input(floats, [0; 3], 0)) else { continue };
-        let numbers = if floats == 0 {
-            [edges::integers(64), edges::integers(32)]
-        } else {
-            [edges::floats(64), edges::floats(32)]
+    let (inputs, mut all) = (instruction.inputs.len(), Vec::new());
+    let reads = |index: usize| instruction.call.contains(&format!("VReg({})", index + 1));
+    for floats in (0..1 << inputs).filter(|floats| (0..inputs).all(|index| reads(index) || floats >> index & 1 == 0)) {
+        let distinct = (0..inputs as u64).map(edges::scrambled).collect();
+        let Some(address) = addressing(models, &Run { instruction, floats, contents: distinct, flags: 0 }) else {
+            continue;
         };
-        let mut random = |below: usize| {
-            *seed += 1;
-            edges::scrambled(*seed) as usize % below
-        };
-        let is_access = !accesses(&prediction).is_empty();
-        for run in 0..if is_access { count.max(48) } else { count } {
-            let (pool, junk) = (&numbers[run % 2], if run % 2 == 0 { 0 } else { 0xdead_beef << 32 });
-            let mut registers = [(); 3].map(|()| pool[random(pool.len())] | junk);
-            if is_access {
-                // One register is the base and the next an index. The model shows which choices stay within reach.
-                let base = run / 2 % 3;
-                registers[base] = SYMBOL_ADDRESS as u64;
-                let there = u64::from_le_bytes(std::array::from_fn(|at| byte_at(registers[base] + at as u64)));
-                let indices = [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008];
-                // An exchange needs what is in memory, at some size.
-                let expected = [8, 16, 32, 64].map(|bits| there & u64::MAX >> (64 - bits));
-                registers[(base + 1) % 3] = [indices, expected][run / 6 % 2][run / 12 % 4];
-            } else if random(6) == 0 {
-                registers[1] = registers[0];
+        let there = u64::from_le_bytes(std::array::from_fn(|at| byte_at(SYMBOL_ADDRESS as u64 + at as u64)));
+        for run in 0..count {
+            let (width, junk) = if run % 2 == 0 { (64, 0) } else { (32, 0xdead_beef << 32) };
+            let mut contents: Vec<u64> = Vec::new();
+            for index in 0..inputs {
+                let pool = if floats >> index & 1 == 0 { edges::integers(width) } else { edges::floats(width) };
+                contents.push(match address.iter().position(|&it| it == index) {
+                    Some(0) => SYMBOL_ADDRESS as u64,
+                    // The model shows which of these stay within reach.
+                    Some(_) => [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008][run % 4],
+                    // An exchange needs what is in memory, at some size.
+                    None if !address.is_empty() && random(3) == 0 => there & u64::MAX >> [0, 32, 48, 56][random(4)],
+                    None if index > 0 && random(6) == 0 => contents[index - 1],
+                    None => pool[random(pool.len())] | junk,
+                });
             }
-            let flags = random(1 << 32) as u64;
-            all.push(Run { instruction, registers, flags, input: input(floats, registers, flags) });
+            all.push(Run { instruction, floats, contents, flags: random(1 << 32) as u64 });
         }
     }
     all
@@ -130,31 +153,31 @@ pub fn check(target: &Target, models: &Models, prefix: &str, folder: &Path) -> O
     instructions.retain(|it| it.call.starts_with(prefix) && models.defines(calls::name_of(&it.call)));
     let mut alike: BTreeMap<String, Vec<&Instruction>> = BTreeMap::new();
     for instruction in &instructions {
-        alike
-            .entry(instruction.call.replace(|it: char| it.is_ascii_digit() || it == '-', ""))
-            .or_default()
-            .push(instruction);
+        let is_number = |word: &&str| word.chars().all(|it| it.is_ascii_digit());
+        let words = instruction.call.split(|it: char| !it.is_alphanumeric() && it != '_');
+        alike.entry(words.filter(|word| !is_number(word)).collect()).or_default().push(instruction);
     }
     let (mut planned, mut seed) = (Vec::new(), 0);
     for group in alike.values() {
         planned.extend(group.iter().flat_map(|it| runs(models, it, (RUNS / group.len()).max(6), &mut seed)));
     }
-    let inputs: Vec<Datum> = planned.iter().map(|run| run.input.clone()).collect();
-    let predictions = calls::evaluate(&mut Solver::with_memory(&memory()), &inputs, |input| predict(models, input));
+    let inputs: Vec<Datum> = planned.iter().map(Run::input).collect();
+    let predictions = calls::evaluate(&mut Solver::with_known_memory(), &inputs, |input| predict(models, input));
     let predictions = predictions.into_iter().collect::<Result<Vec<_>, _>>()?;
     let is_mapped = |access| parts_of(access).0.abs_diff(SYMBOL_ADDRESS as u64) < REACH - WINDOW;
-    let runs: Vec<(&Run, &Datum)> =
-        planned.iter().zip(&predictions).filter(|(_, it)| accesses(it).iter().all(is_mapped)).collect();
+    let can_run = |prediction| part(prediction, 0).literal() == Some(1) && accesses(prediction).iter().all(is_mapped);
+    let runs: Vec<(&Run, &Datum)> = planned.iter().zip(&predictions).filter(|(_, it)| can_run(it)).collect();
 
     let outputs = execute(target, runner, folder, &runs)?;
-    let mut faults: Vec<String> = (runs.iter().zip(&outputs))
-        .filter(|&(&(run, prediction), output)| !agrees(models, run.instruction, prediction, output))
-        .map(|((run, prediction), output)| {
-            format!("{} is {prediction} in the model, but leaves {output:x?}", run.input)
-        })
-        .collect();
+    let fault = |(&(run, prediction), output): (&(&Run, &Datum), &Vec<u64>)| {
+        let Instruction { inputs, results, .. } = run.instruction;
+        let (input, outcome) = (|| run.input(), part(prediction, 2));
+        disagreement(models, runner, run, prediction, output)
+            .map(|found| format!("{} from {inputs:?} to {results:?} is {outcome} in the model, but {found}", input()))
+    };
+    let mut faults: Vec<String> = runs.iter().zip(&outputs).filter_map(fault).collect();
     let has_run: BTreeSet<&str> = runs.iter().map(|(run, _)| &*run.instruction.call).collect();
-    let idle = instructions.iter().filter(|it| !it.call.contains("VReg(0)") && !has_run.contains(&*it.call));
+    let idle = instructions.iter().filter(|it| !it.may_be_refused && !has_run.contains(&*it.call));
     faults.extend(idle.map(|it| format!("{} has not run: its model does not cover it", it.call)));
     faults.extend(runs.is_empty().then(|| "nothing has run".into()));
     calls::verdict(faults)
@@ -164,41 +187,69 @@ fn window_of(prediction: &Datum) -> u64 {
     accesses(prediction).first().map_or(SYMBOL_ADDRESS as u64, |access| parts_of(access).0)
 }
 
-/// After each run: integer registers 1 to 5, float registers 1 to 5, the flags, and the window as two words.
+/// After each run: the machine, and the window as two words.
 fn execute(target: &Target, runner: &Runner, folder: &Path, runs: &[(&Run, &Datum)]) -> Outcome<Vec<Vec<u64>>> {
-    let (mut code, mut table, mut starts) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (run, prediction) in runs {
-        let start = *starts.entry(&run.instruction.call).or_insert_with(|| {
-            let start = code.len() as u64;
-            code.extend((runner.function)(run.instruction));
-            start
-        });
-        let words = [start, window_of(prediction), run.flags].into_iter().chain(run.registers);
-        table.extend(words.flat_map(u64::to_le_bytes));
+    let (mut code, mut table) = (Vec::new(), Vec::new());
+    for same_code in runs.chunk_by(|a, b| std::ptr::eq(a.0.instruction, b.0.instruction)) {
+        for (run, prediction) in same_code {
+            let words = [code.len() as u64, window_of(prediction)].into_iter().chain(run.machine());
+            table.extend(words.flat_map(u64::to_le_bytes));
+        }
+        code.extend((runner.function)(same_code[0].0.instruction, CODE_ADDRESS + code.len() as i64));
     }
     fs::write(folder.join("code"), code)?;
     fs::write(folder.join("runs"), table)?;
     let (sources, program) = (support::root().join("tests/proofs"), folder.join("run"));
-    let defines = [format!("-DMIDDLE={SYMBOL_ADDRESS}"), format!("-DREACH={REACH}"), format!("-DWINDOW={WINDOW}")];
+    let defines = [("MIDDLE", SYMBOL_ADDRESS), ("CODE", CODE_ADDRESS), ("REACH", REACH as i64), ("WINDOW", WINDOW as i64)];
     let files = [sources.join("run.c"), sources.join(format!("{}.S", target.name))];
+    let defines = defines.map(|(name, number)| format!("-D{name}={number}"));
     support::succeed(target.cc().args(defines).args(files).arg("-o").arg(&program))?;
-    support::succeed(target.launch(&program).current_dir(folder))?;
+    let mut launch = target.launch(&program);
+    if !(runner.can_run_natively)() {
+        launch = Command::new(target.qemu());
+        launch.arg(&program);
+    }
+    support::succeed(launch.current_dir(folder))?;
     let bytes = fs::read(folder.join("results"))?;
     let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-    support::same(words.len(), 13 * runs.len())?;
-    Ok(words.chunks(13).map(<[u64]>::to_vec).collect())
+    support::same(words.len(), (FLAGS + 3) * runs.len())?;
+    Ok(words.chunks(FLAGS + 3).map(<[u64]>::to_vec).collect())
 }
 
-fn agrees(models: &Models, instruction: &Instruction, prediction: &Datum, output: &[u64]) -> bool {
-    let Some([result, flags, _]) = prediction.fields_of("Tuple") else { unreachable!() };
+/// The class and the bits of each result, and then the flags.
+fn predicted_words(outcome: &Datum) -> Vec<(bool, u64)> {
+    let (result, bits) = (part(outcome, 0), |datum: &Datum| datum.literal().unwrap() as u64);
     let results = result.fields_of("Regs").unwrap_or(std::slice::from_ref(result));
-    let results: Vec<&[Datum]> = results.iter().filter_map(|result| result.fields_of("Reg")).collect();
-    let register_agrees = |(&(number, is_float), fields): (&(u32, bool), &&[Datum])| {
-        let (found, bits) = (output[5 * usize::from(is_float) + number as usize - 1], fields[1].literal().unwrap());
-        let both_are_nans = ops::is_some_nan(models, 64, bits) && f64::from_bits(found).is_nan()
-            || ops::is_some_nan(models, 32, bits) && u32::try_from(found).is_ok_and(|it| f32::from_bits(it).is_nan());
-        fields[0].fields_of("Float").is_some() == is_float && (bits == found.into() || both_are_nans)
-    };
+    let registers = results.iter().filter_map(|result| result.fields_of("Reg"));
+    let registers = registers.map(|fields| (fields[0].fields_of("Float").is_some(), bits(&fields[1])));
+    registers.chain([(false, bits(part(outcome, 1)))]).collect()
+}
+
+/// Where the model says that some NaN is computed, the one that is found.
+fn with_nan_found(models: &Models, predicted: u64, found: u64) -> u64 {
+    if ops::is_some_nan(models, 64, predicted.into()) && f64::from_bits(found).is_nan() {
+        found
+    } else if ops::is_some_nan(models, 32, (predicted as u32).into()) && f32::from_bits(found as u32).is_nan() {
+        predicted >> 32 << 32 | found << 32 >> 32
+    } else {
+        predicted
+    }
+}
+
+/// What the run has left that the model does not allow. No register may change but the results.
+fn disagreement(models: &Models, runner: &Runner, run: &Run, prediction: &Datum, output: &[u64]) -> Option<String> {
+    let (mut expected, mut open) = (run.machine(), vec![0; FLAGS + 3]);
+    (0..FLAGS).filter(|at| runner.reserved[at / 16] >> (at % 16) & 1 != 0).for_each(|at| open[at] = u64::MAX);
+    let [zeros, ones] = [2, 3].map(|index| predicted_words(part(prediction, index)));
+    let results = &run.instruction.results;
+    if !results.iter().map(|it| it.1).chain([false]).eq(zeros.iter().map(|it| it.0)) {
+        return Some("its results are of other classes".into());
+    }
+    let places = results.iter().map(|&(number, is_float)| place(number, is_float)).chain([FLAGS]);
+    for (at, (&(is_float, bits), &(_, other))) in places.zip(zeros.iter().zip(&ones)) {
+        expected[at] = if is_float { with_nan_found(models, bits, output[at]) } else { bits };
+        open[at] = bits ^ other;
+    }
     let start = window_of(prediction);
     let mut window: Vec<u8> = (start..start + WINDOW).map(byte_at).collect();
     for (address, size, written) in accesses(prediction).iter().map(parts_of) {
@@ -206,8 +257,12 @@ fn agrees(models: &Models, instruction: &Instruction, prediction: &Datum, output
             window[(address - start) as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
         }
     }
-    results.len() == instruction.results.len()
-        && instruction.results.iter().zip(&results).all(register_agrees)
-        && flags.literal().is_none_or(|flags| flags == output[10].into())
-        && window == [output[11].to_le_bytes(), output[12].to_le_bytes()].concat()
+    expected.extend(window.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
+    let at = (0..expected.len()).find(|&at| (expected[at] ^ output[at]) & !open[at] != 0)?;
+    let name = match at {
+        ..FLAGS => format!("{} register {}", ["integer", "float"][at / 16], at % 16),
+        FLAGS => "the flags".into(),
+        _ => "memory".into(),
+    };
+    Some(format!("it leaves {:#x} in {name}, not {:#x}", output[at], expected[at]))
 }

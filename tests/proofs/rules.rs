@@ -77,7 +77,7 @@ fn examine(rules: &Rules, models: &Models, index: usize) -> Findings {
         return findings;
     }
     // With a solver of its own, the work that a rule takes does not depend on the rules before it.
-    let mut solver = Solver::new();
+    let mut solver = if listing.is_some() { Solver::with_known_memory() } else { Solver::new() };
     for case in cases {
         let outcome = match listing {
             Some(_) if case.fault.is_none() => test(&mut solver, &case, &mut findings.tested),
@@ -138,9 +138,13 @@ fn test(solver: &mut Solver, case: &Case, matching: &mut BTreeSet<usize>) -> Res
     outcome.terms().iter().for_each(|term| _ = printer.text(term));
     let variables: Vec<Term> = printer.variables.values().cloned().collect();
     let width = |variable: &Term| if let Sort::Bits(width) = variable.sort() { width } else { 1 };
-    let mut rows =
-        edges::combinations(&variables.iter().map(|it| edges::integers(width(it))).collect::<Vec<_>>(), 1000);
-    if let [first, _] = &variables[..] {
+    let has_floats = printer.text(&case.goes_wrong()).contains("fp.");
+    let edges = |variable: &Term| match width(variable) {
+        width @ (32 | 64) if has_floats => [edges::floats(width), edges::integers(width), edges::ties(width)].concat(),
+        width => edges::integers(width),
+    };
+    let mut rows = edges::combinations(&variables.iter().map(edges).collect::<Vec<_>>(), 1000);
+    if let ([first, _], false) = (&variables[..], has_floats) {
         rows.extend(around_last_multiples(width(first)));
     }
     let literals =

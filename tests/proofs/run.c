@@ -8,9 +8,12 @@
 
 #define CODE_BYTES (1 << 22)
 
-/* The inputs are the flags, and registers 1 to 3 of both classes. The outputs are integer registers 1 to 5, float
-   registers 1 to 5, and the flags. */
-void run_one(const void *code, const uint64_t inputs[4], uint64_t outputs[11]);
+/* The first 16 registers of each class, but for the stack pointer. */
+struct machine {
+  uint64_t integers[16], floats[16], flags;
+};
+
+void run_one(const void *code, struct machine *before_and_after);
 
 static void require(int holds, const char *complaint) {
   if (!holds) {
@@ -30,21 +33,20 @@ int main(void) {
   require(text && runs && results, "cannot open the files");
   uint8_t *wanted = (uint8_t *)(uintptr_t)(MIDDLE - REACH);
   uint8_t *memory = mmap(wanted, 2 * REACH, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  char *code = mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  require(memory == wanted && code != MAP_FAILED, "cannot map the memory");
+  char *code = mmap((void *)(uintptr_t)CODE, CODE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(memory == wanted && code == (char *)(uintptr_t)CODE, "cannot map the memory");
   fill(memory, 2 * REACH);
   size_t size = fread(code, 1, CODE_BYTES, text);
   require(feof(text) && mprotect(code, CODE_BYTES, PROT_READ | PROT_EXEC) == 0, "cannot load the code");
   __builtin___clear_cache(code, code + size);
 
-  struct { uint64_t start, window, inputs[4]; } run;
-  struct { uint64_t outputs[11]; uint8_t window[WINDOW]; } result;
+  struct { uint64_t start, window; struct machine machine; } run;
   while (fread(&run, sizeof run, 1, runs) == 1) {
     uint8_t *window = (uint8_t *)(uintptr_t)run.window;
-    run_one(code + run.start, run.inputs, result.outputs);
-    memcpy(result.window, window, WINDOW);
+    run_one(code + run.start, &run.machine);
+    fwrite(&run.machine, sizeof run.machine, 1, results);
+    fwrite(window, WINDOW, 1, results);
     fill(window, WINDOW);
-    fwrite(&result, sizeof result, 1, results);
   }
   for (uint8_t *at = memory; at < memory + 2 * REACH; at++)
     require(*at == byte_at((uintptr_t)at), "an instruction wrote where its model does not say");

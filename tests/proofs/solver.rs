@@ -19,6 +19,10 @@ pub enum Answer {
     Unknown,
 }
 
+pub fn byte_at(address: u64) -> u8 {
+    (address as u8).wrapping_mul(73) ^ (address >> 8) as u8
+}
+
 pub struct Solver {
     process: Child,
     answers: BufReader<ChildStdout>,
@@ -27,14 +31,24 @@ pub struct Solver {
 impl Solver {
     /// Memory holds anything, and a hidden division is any function.
     pub fn new() -> Solver {
-        Solver::with_memory(
+        Solver::given(
             "(declare-fun memory ((_ BitVec 64)) (_ BitVec 64))
              (declare-fun divide32 ((_ BitVec 32) (_ BitVec 32)) (_ BitVec 32))
              (declare-fun divide64 ((_ BitVec 64) (_ BitVec 64)) (_ BitVec 64))",
         )
     }
 
-    pub fn with_memory(definition: &str) -> Solver {
+    /// Memory holds what [`byte_at`] says.
+    pub fn with_known_memory() -> Solver {
+        let bytes: String = (0..8).rev().map(|at| format!("(byte (bvadd a (_ bv{at} 64)))")).collect();
+        Solver::given(&format!(
+            "(define-fun byte ((a (_ BitVec 64))) (_ BitVec 8)
+                (bvxor (bvmul ((_ extract 7 0) a) #x49) ((_ extract 15 8) a)))
+             (define-fun memory ((a (_ BitVec 64))) (_ BitVec 64) (concat {bytes}))"
+        ))
+    }
+
+    fn given(definition: &str) -> Solver {
         let process = Command::new("z3").arg("-in").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process = process.expect("z3 starts");
         let answers = BufReader::new(process.stdout.take().unwrap());

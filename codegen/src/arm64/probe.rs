@@ -11,7 +11,7 @@ use super::rules::matcher::{self, Context};
 use crate::code::{Constraint, VReg};
 use crate::emit::Label;
 use crate::emit::probe::assembled;
-use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, TYPES};
+use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, Sampled, TYPES};
 use crate::probe::{call_text, numbers, sample_module, with_symbols_described};
 use crate::registers::{Class, PReg};
 use crate::select::probe::with_selector;
@@ -26,6 +26,7 @@ pub(crate) const RULE_SET: RuleSet = RuleSet {
     instructions,
 };
 
+const INPUTS: [PReg; 3] = [x(1), x(2), x(3)];
 const OFFSETS: [i64; 14] = [-512, -257, -256, -8, -1, 0, 1, 8, 252, 255, 504, 4095, 0xfff << 2, 0xfff << 3];
 
 /// Runs of ones at each period, the same with a bit changed, and other edge values.
@@ -71,23 +72,6 @@ fn helper_calls() -> Vec<HelperCall> {
     });
     let described = |text: &str| with_symbols_described(&module, text);
     calls.iter().map(|it| HelperCall { call: described(&it.call), result: described(&it.result) }).collect()
-}
-
-/// Values of a field to run instructions with.
-trait Sampled: Sized {
-    fn samples() -> Vec<Self>;
-}
-
-macro_rules! sampled {
-    ($($type:ident: $($name:ident in $all:expr),* => $sample:expr;)*) => {$(
-        impl Sampled for $type {
-            fn samples() -> Vec<Self> {
-                let mut all = Vec::new();
-                for_each_combination!($($name in $all,)* => all.extend($sample));
-                all
-            }
-        }
-    )*};
 }
 
 sampled! {
@@ -152,14 +136,15 @@ fn with_registers(
         let inputs = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
         let regs: Vec<PReg> = results.iter().copied().chain(inputs).collect();
         let call = call_text(name, &args.collect::<Vec<_>>());
-        assembled(module, &STANDARD, &call, &results, |asm| inst.assemble(asm, &regs))
+        let code = assembled(module, &STANDARD, &call, [&results, &INPUTS[..reads]], |asm| inst.assemble(asm, &regs));
+        Instruction { may_be_refused: zero > 0, ..code }
     };
     (0..=reads).map(variant).collect()
 }
 
 /// A branch, in code that gives 1 if it is taken and 0 if not.
 fn branch(module: &Module, test: Test) -> Instruction {
-    assembled(module, &STANDARD, &call_text("branch_outcome", &[&test]), &[x(4)], |asm| {
+    assembled(module, &STANDARD, &call_text("branch_outcome", &[&test]), [&[x(4)], &[x(1)]], |asm| {
         let taken = asm.label();
         logic_imm(asm, Orri, x(4), ZR, Mask::new(X, 1).expect("one bit is a mask"));
         Arm64::branch(asm, test, x(1), true, taken);

@@ -12,7 +12,7 @@ pub(crate) fn assembled(
     module: &Module,
     target: &'static Description,
     call: &str,
-    results: &[PReg],
+    [results, inputs]: [&[PReg]; 2],
     put: impl FnOnce(&mut Assembler),
 ) -> Instruction {
     let mut buffers = AssemblerBuffers::default();
@@ -21,6 +21,8 @@ pub(crate) fn assembled(
     assert!(asm.patch(target.patch), "a few instructions reach one another");
     Instruction {
         call: with_symbols_described(module, call),
+        inputs: inputs.iter().map(|reg| reg.number()).collect(),
+        may_be_refused: false,
         code: asm.out.code,
         relocations: asm.out.relocations,
         results: results.iter().map(|reg| (reg.number(), reg.class() == Class::Float)).collect(),

@@ -1,4 +1,5 @@
-//! The terms that take Mach values apart and build them. To a model, a value is `(Value type bits identity)`.
+//! The terms that take Mach values apart and build them. To a model, a value is `(Value type bits identity)`, and
+//! it gives `(NewValue type bits)` for one that no pattern has seen.
 
 use cranelift_isle::sema::Pattern;
 use mach::{Group, Op, Type};
@@ -48,6 +49,15 @@ impl Case {
         Datum::record("Value", [Datum::named(ty), bits.into(), Datum::Number(self.shapes.len() as i128 - 1)])
     }
 
+    /// Gives each `NewValue` an identity.
+    pub(super) fn adopt(&mut self, datum: &Datum) -> Datum {
+        match (datum, datum.fields_of("NewValue")) {
+            (_, Some([ty, Datum::Term(bits)])) if let Some(ty) = variant(&TYPES, ty) => self.value(ty, bits.clone()),
+            (Datum::Record(name, fields), _) => Datum::record(name, fields.iter().map(|field| self.adopt(field))),
+            _ => datum.clone(),
+        }
+    }
+
     pub(super) fn any_value(&mut self, ty: Type) -> Datum {
         let bits = self.state.fresh(Sort::Bits(ty.bits()));
         self.value(ty, bits)
@@ -81,6 +91,7 @@ impl Explorer<'_> {
                     let mut operands: Vec<Datum> = types.iter().map(|&ty| way.case.any_value(ty)).collect();
                     let Some((defined, bits)) = self.compute(&mut way.case, op, value.ty, &operands) else { continue };
                     operands.resize(3, Datum::record("NoValue", []));
+                    way.case.state.ops.insert(value.identity, Datum::named(op));
                     way.case.definitions.push((value.bits.clone(), bits));
                     way.case.shapes[value.identity] = Shape::Node([&[Datum::named(op)], &operands[..]].concat());
                     if let Some(way) = way.assuming(defined) {

@@ -44,9 +44,15 @@ pub struct State {
     pub flags: Option<Datum>,
     /// The reads and writes of memory so far.
     pub accesses: Vec<Datum>,
+    /// What helpers and instructions ask of their callers.
+    pub requirements: Vec<Term>,
+    /// The bits of each number that nothing is known of. Without them, it is a variable.
+    pub filler: Option<i128>,
+    /// The read of a load that has been folded into its reader, which the next read must be.
+    pub(super) sunk: Option<Datum>,
+    /// The op that a pattern has found in each value, by its identity.
+    pub(super) ops: BTreeMap<usize, Datum>,
     pub(super) splits: Vec<Split>,
-    /// What helpers ask of their callers.
-    pub(super) requirements: Vec<Term>,
     pub(super) variables: usize,
 }
 
@@ -62,7 +68,10 @@ pub(super) struct Split {
 impl State {
     pub(super) fn fresh(&mut self, sort: Sort) -> Term {
         self.variables += 1;
-        Term::variable(format!("v{}", self.variables), sort)
+        match (self.filler, sort) {
+            (Some(bits), Sort::Bits(width)) => Term::bits(width, bits),
+            _ => Term::variable(format!("v{}", self.variables), sort),
+        }
     }
 }
 
@@ -111,7 +120,8 @@ impl Models {
                 return self.evaluate(&clause.body, &mut scope, state).map_err(|error| format!("{error}, in `{name}`"));
             }
         }
-        Err(format!("no model covers {}", Datum::record(name, args.to_vec())))
+        // A helper may have the name of an operator.
+        operators::apply(name, args, state).map_err(|_| format!("no model covers {}", Datum::record(name, args.to_vec())))
     }
 
     fn evaluate<'a>(&'a self, form: &'a Sexp, scope: &mut Scope<'a>, state: &mut State) -> Result<Datum, String> {

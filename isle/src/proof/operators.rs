@@ -88,7 +88,10 @@ pub(super) fn apply(name: &str, args: &[Datum], state: &mut State) -> Result<Dat
         // A number that nothing is known of.
         ("any", [to]) => state.fresh(Sort::Bits(width(to)?)),
         // The same, but one number wherever it has this name.
-        ("unknown", [name]) => Term::variable(name.to_string(), Sort::Bits(64)),
+        ("unknown", [name]) => Term::variable(name.to_string().replace(['(', ' ', ')'], ""), Sort::Bits(64)),
+        ("op_of", [identity]) => {
+            return Ok(state.ops.get(&(known(identity)? as usize)).cloned().unwrap_or(Datum::record("Unknown", [])));
+        }
         // The number itself, with a hint that it is below a small bound.
         ("split", [bound, datum]) => {
             let number = datum.to_term(Sort::Bits(64))?;
@@ -101,6 +104,10 @@ pub(super) fn apply(name: &str, args: &[Datum], state: &mut State) -> Result<Dat
         // The eight bytes at an address.
         ("memory", [address]) => convert(name.into(), address, Sort::Bits(64))?,
         ("accesses", []) => return Ok(Datum::record("Accesses", state.accesses.clone())),
+        ("sink", [read]) => return Ok(state.sunk.insert(read.clone()).clone()),
+        ("access", [access]) if let Some(sunk) = state.sunk.take_if(|_| access.fields_of("Read").is_some()) => {
+            state.requirements.push_mut(sunk.equals(access)?).clone()
+        }
         ("access", [access]) => return Ok(state.accesses.push_mut(access.clone()).clone()),
         ("get_flags", []) => return state.flags.clone().ok_or("nothing has set the flags".into()),
         ("set_flags", [flags]) => {

@@ -134,8 +134,9 @@ impl<'a> Explorer<'a> {
     fn external(&mut self, mut case: Case, name: &str, args: &[Datum]) -> Outcomes {
         let alternatives = self.model(&mut case, name, args).map_or(Vec::new(), |result| result.alternatives());
         let outcome = |(condition, datum)| {
-            let datum = if let Datum::Number(number) = datum { Datum::word(number) } else { datum };
-            Some((case.clone().assuming(condition)?, datum))
+            let mut case = case.clone().assuming(condition)?;
+            let datum = if let Datum::Number(number) = datum { Datum::word(number) } else { case.adopt(&datum) };
+            Some((case, datum))
         };
         alternatives.into_iter().filter_map(outcome).collect()
     }
