@@ -65,9 +65,8 @@ enum Peer {
 
 struct Generator {
     random: Rng,
-    is_apple_arm64: bool,
-    /// For x86-64, clang drops a float of one member of a union if it lies in the padding of another.
-    pads_unions: bool,
+    is_arm64: bool,
+    peer: Peer,
     structs: usize,
     mach: String,
     c: String,
@@ -75,6 +74,21 @@ struct Generator {
 }
 
 impl Generator {
+    fn can_be_variadic(&self, ty: &Type) -> bool {
+        match (self.is_arm64, self.peer) {
+            // We refuse these, and tests/objects.rs checks that.
+            (true, Peer::AppleClang) => !ty.is_over_aligned_floats(),
+            // gcc's own `va_arg` crashes on these, with an aligned load from where it saved two registers.
+            (false, Peer::Gcc) => ty.align != 16 || ty.used.len() != 16,
+            _ => true,
+        }
+    }
+
+    /// For x86-64, clang drops a float of one member if it lies in the padding of another.
+    fn can_be_in_union(&self, ty: &Type) -> bool {
+        self.is_arm64 || self.peer == Peer::Gcc || !ty.used.contains(&false)
+    }
+
     fn scalar(&mut self, among: std::ops::Range<usize>) -> Type {
         let row = self.random.usize(among);
         let (mach, c, size) = SCALARS[row];
@@ -98,9 +112,7 @@ impl Generator {
             };
             let own_align = if self.random.u32(..40) == 0 { 16 } else { field.align };
             let offset = if is_union { 0 } else { used.len().next_multiple_of(own_align) };
-            if offset + count * field.used.len() > ROOM - 32
-                || is_union && !self.pads_unions && field.used.contains(&false)
-            {
+            if offset + count * field.used.len() > ROOM - 32 || is_union && !self.can_be_in_union(&field) {
                 continue;
             }
             used.resize(used.len().max(offset + count * field.used.len()), false);
@@ -134,9 +146,8 @@ impl Generator {
             [0..1, 1..2, 0..2, 0..8, 2..8, 4..6][self.random.usize(if likes_floats { 0..4 } else { 0..6 })].clone();
         match self.random.bool() {
             true => loop {
-                // Apple's arm64 refuses these, and tests/objects.rs checks that it does.
                 let ty = self.aggregate(among.clone(), 2);
-                if !(self.is_apple_arm64 && is_variadic && ty.is_over_aligned_floats()) {
+                if !is_variadic || self.can_be_variadic(&ty) {
                     break ty;
                 }
             },
@@ -246,9 +257,8 @@ impl Generator {
 
 /// Writes `ours.o` and `theirs.c`, whose `test` prints each signature that fails, and how many did not.
 fn write_batch(folder: &Path, batch: u64, target: &Target, peer: Peer) -> Outcome {
-    let (is_apple, pads_unions) = (peer == Peer::AppleClang, peer == Peer::Gcc || target.name == ARM64.name);
-    let options = if is_apple { target.apple_options() } else { target.options() };
-    let is_apple_arm64 = is_apple && target.name == ARM64.name;
+    let options = if peer == Peer::AppleClang { target.apple_options() } else { target.options() };
+    let is_arm64 = target.name == ARM64.name;
     let c = format!(
         "_Alignas(16) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
 static int same(int index, const char *mask) {{
@@ -259,15 +269,8 @@ static int same(int index, const char *mask) {{
         MAX_ARGUMENTS + 1
     );
     let mach = "extern data @given\nextern data @taken\n".into();
-    let mut generator = Generator {
-        random: Rng::with_seed(0),
-        is_apple_arm64,
-        pads_unions,
-        structs: 0,
-        mach,
-        c,
-        checks: String::new(),
-    };
+    let mut generator =
+        Generator { random: Rng::with_seed(0), is_arm64, peer, structs: 0, mach, c, checks: String::new() };
     (batch * BATCH..(batch + 1) * BATCH).for_each(|number| generator.signature(number));
     let Generator { mach, c, checks, .. } = generator;
     let driver = format!(

@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 use mach::compiled::Relocation;
 use mach::{Module, Type};
 
-use crate::{arm64, ssa};
+use crate::code::VReg;
+use crate::registers::PReg;
+use crate::select::Written;
+use crate::{arm64, ssa, x86_64};
 
 /// The rules that make up one matcher.
 pub struct RuleSet {
@@ -23,7 +26,7 @@ pub struct RuleSet {
     pub instructions: fn() -> Vec<Instruction>,
 }
 
-pub const RULE_SETS: &[RuleSet] = &[ssa::probe::RULE_SET, arm64::probe::RULE_SET];
+pub const RULE_SETS: &[RuleSet] = &[ssa::probe::RULE_SET, arm64::probe::RULE_SET, x86_64::probe::RULE_SET];
 
 pub struct HelperCall {
     pub call: String,
@@ -124,6 +127,30 @@ macro_rules! for_each_combination {
             for_each_combination!($($rest)*)
         }
     };
+}
+
+/// A form of the instruction table with values in its fields, and the registers that the table fixes.
+pub(crate) struct Sample<Inst> {
+    pub inst: Inst,
+    pub name: &'static str,
+    /// Those before the registers, and those after.
+    pub fields: [Vec<String>; 2],
+    /// Of its place, if it has one.
+    pub mode: Option<String>,
+    pub written: Vec<(Written, Option<PReg>)>,
+    pub reads: Vec<Option<PReg>>,
+}
+
+impl<Inst> Sample<Inst> {
+    /// As a rule would emit it. The base and the index of a place come last among the inputs.
+    pub fn call(&self, inputs: &[VReg]) -> String {
+        let (reads, place) = inputs.split_at(self.reads.len());
+        let place = self.mode.iter().map(|mode| format!("Operand({:?}, {:?}, {mode})", place[0], place[1]));
+        let [lead, tail] = self.fields.clone();
+        let args: Vec<String> =
+            lead.into_iter().chain(reads.iter().map(|it| format!("{it:?}"))).chain(place).chain(tail).collect();
+        format!("{}( {} )", self.name, args.join(", "))
+    }
 }
 
 /// Values of a field to run instructions with.

@@ -58,6 +58,8 @@ macro_rules! instructions {
             }
         )*
 
+        sampled! { $($choice: => [$($choice::$variant),*];)* }
+
         impl Inst {
             #[allow(unused_variables, reason = "only a place reads the further registers")]
             pub fn assemble(self, asm: &mut Assembler, regs: &[PReg]) {
@@ -70,11 +72,33 @@ macro_rules! instructions {
                 }
             }
 
+            /// Every form, with every combination of the samples of its fields.
+            pub fn samples() -> Vec<$crate::probe::Sample<Inst>> {
+                use $crate::probe::{Sample, Sampled};
+                let mut all = Vec::new();
+                $(for_each_combination!(
+                    $($lead in $lead_type::samples(),)* $($place in Mode::samples(),)? $($tail in $tail_type::samples(),)*
+                    => all.push(Sample {
+                        inst: Inst::$name($($lead,)* $($place,)? $($tail,)*),
+                        name: stringify!($name),
+                        fields: [vec![$(format!("{:?}", $lead)),*], vec![$(format!("{:?}", $tail)),*]],
+                        mode: None$(.or(Some(format!("{:?}", $place))))?,
+                        written: vec![$(($kind, instructions!(@fixed $($def_reg)?))),*],
+                        reads: vec![$(instructions!(@fixed $($read_reg)?)),*],
+                    })
+                );)*
+                all
+            }
+
             /// Every form, with every combination of the edge values of its fields.
             #[cfg(test)]
             pub fn edges() -> Vec<Inst> {
+                use $crate::table::Edges;
                 let mut all = Vec::new();
-                $(instructions!(@each all, Inst::$name($($lead,)* $($place,)? $($tail,)*); $($lead: $lead_type,)* $($place: Mode,)? $($tail: $tail_type,)*);)*
+                $(for_each_combination!(
+                    $($lead in $lead_type::edges(),)* $($place in Mode::edges(),)? $($tail in $tail_type::edges(),)*
+                    => all.push(Inst::$name($($lead,)* $($place,)? $($tail,)*))
+                );)*
                 all
             }
         }
@@ -101,12 +125,6 @@ macro_rules! instructions {
     (@return) => { () };
     (@return $only:ident) => { $only };
     (@return $first:ident $second:ident) => { [$first, $second] };
-    (@each $all:ident, $inst:expr;) => { $all.push($inst) };
-    (@each $all:ident, $inst:expr; $field:ident: $type:ident, $($rest:tt)*) => {
-        for $field in <$type as $crate::table::Edges>::edges() {
-            instructions!(@each $all, $inst; $($rest)*)
-        }
-    };
 }
 
 /// Includes a generated matcher as the module `matcher`.

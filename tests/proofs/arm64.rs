@@ -4,8 +4,9 @@ use codegen::probe::{Instruction, SYMBOL_ADDRESS};
 use mach::compiled::RelocationKind;
 
 use crate::instructions::Runner;
+use crate::support::ARM64;
 
-pub const RUNNER: Runner = Runner { target: "arm64", function, reserved: [0, 0], can_run_natively: || true };
+pub const RUNNER: Runner = Runner { target: &ARM64, function, reserved: [0, 0] };
 
 const RET: u32 = 0xd65f_03c0;
 

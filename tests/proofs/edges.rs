@@ -34,15 +34,18 @@ pub fn ties(width: u32) -> Vec<u64> {
 
 /// Every way to take one from each list, or about `most` of them, spread evenly.
 pub fn combinations(lists: &[Vec<u64>], most: usize) -> Vec<Vec<u64>> {
-    let total: usize = lists.iter().map(Vec::len).product();
+    let total = lists.iter().map(Vec::len).fold(1, usize::saturating_mul);
     let pick = |index: usize| {
-        let mut rest = if total <= most { index } else { scrambled(index as u64) as usize % total };
-        let take = |list: &Vec<u64>| {
+        let mut rest = index;
+        let take = |(at, list): (usize, &Vec<u64>)| {
+            if total > most {
+                rest = scrambled((index * lists.len() + at) as u64) as usize;
+            }
             let item = list[rest % list.len()];
             rest /= list.len();
             item
         };
-        lists.iter().map(take).collect()
+        lists.iter().enumerate().map(take).collect()
     };
     (0..total.min(most)).map(pick).collect()
 }

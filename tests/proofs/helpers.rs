@@ -10,8 +10,22 @@ use crate::solver::Solver;
 use crate::support::Outcome;
 
 /// These read the graph or the target, or make registers, and compute nothing that could be compared.
-const STRUCTURAL: &[&str] =
-    &["has_type", "no_value", "reg", "constant", "single", "symbol_plus", "zero_reg", "page", "in_frame", "frame_reg", "sunk", "whole_load", "upper_clear", "at_level"];
+const STRUCTURAL: &[&str] = &[
+    "has_type",
+    "no_value",
+    "reg",
+    "constant",
+    "single",
+    "symbol_plus",
+    "zero_reg",
+    "page",
+    "in_frame",
+    "frame_reg",
+    "sunk",
+    "whole_load",
+    "upper_clear",
+    "at_level",
+];
 
 pub fn check(set: &RuleSet, models: &Models) -> Outcome {
     let (made, mut solver, mut faults) = ((set.helper_calls)(), Solver::new(), Vec::new());

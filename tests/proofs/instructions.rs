@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use codegen::probe::{Instruction, SYMBOL_ADDRESS};
 use isle::proof::{Datum, Models, Printer, State, Term, parse_debug};
@@ -13,13 +12,12 @@ use crate::support::{self, Outcome, Target};
 use crate::{calls, edges, ops};
 
 pub struct Runner {
-    pub target: &'static str,
+    /// With every extension that the rules use.
+    pub target: &'static Target,
     /// The code of a function that runs the instruction, with its relocations applied, given where it will lie.
     pub function: fn(&Instruction, i64) -> Vec<u8>,
     /// By class, a bit for each register that any instruction may change.
     pub reserved: [u16; 2],
-    /// Whether a host of this architecture has every instruction.
-    pub can_run_natively: fn() -> bool,
 }
 
 /// About so many runs of each form for each combination of its choices.
@@ -147,7 +145,8 @@ fn runs<'a>(models: &Models, instruction: &'a Instruction, count: usize, seed: &
 
 /// Checks each form that has a model, and whose name starts with `prefix`.
 pub fn check(target: &Target, models: &Models, prefix: &str, folder: &Path) -> Outcome {
-    let runner = crate::RUNNERS.iter().find(|runner| runner.target == target.name).ok_or("it has no runner")?;
+    let runner =
+        crate::RUNNERS.iter().find(|runner| runner.target.triple == target.triple).ok_or("it has no runner")?;
     let set = crate::set_named(target.name);
     let mut instructions = (set.instructions)();
     instructions.retain(|it| it.call.starts_with(prefix) && models.defines(calls::name_of(&it.call)));
@@ -200,16 +199,12 @@ fn execute(target: &Target, runner: &Runner, folder: &Path, runs: &[(&Run, &Datu
     fs::write(folder.join("code"), code)?;
     fs::write(folder.join("runs"), table)?;
     let (sources, program) = (support::root().join("tests/proofs"), folder.join("run"));
-    let defines = [("MIDDLE", SYMBOL_ADDRESS), ("CODE", CODE_ADDRESS), ("REACH", REACH as i64), ("WINDOW", WINDOW as i64)];
-    let files = [sources.join("run.c"), sources.join(format!("{}.S", target.name))];
+    let defines =
+        [("MIDDLE", SYMBOL_ADDRESS), ("CODE", CODE_ADDRESS), ("REACH", REACH as i64), ("WINDOW", WINDOW as i64)];
+    let files = [sources.join("run.c"), sources.join(format!("{}.S", target.name.replace('-', "_")))];
     let defines = defines.map(|(name, number)| format!("-D{name}={number}"));
     support::succeed(target.cc().args(defines).args(files).arg("-o").arg(&program))?;
-    let mut launch = target.launch(&program);
-    if !(runner.can_run_natively)() {
-        launch = Command::new(target.qemu());
-        launch.arg(&program);
-    }
-    support::succeed(launch.current_dir(folder))?;
+    support::succeed(runner.target.launch(&program).current_dir(folder))?;
     let bytes = fs::read(folder.join("results"))?;
     let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
     support::same(words.len(), (FLAGS + 3) * runs.len())?;

@@ -13,6 +13,7 @@ mod rules;
 mod solver;
 #[path = "../support/mod.rs"]
 mod support;
+mod x86_64;
 
 use std::fmt::Write;
 use std::{env, fs};
@@ -24,7 +25,7 @@ use rules::Verdict;
 use support::{Outcome, TARGETS, ensure, trial};
 
 /// How to run the instructions of each target.
-const RUNNERS: &[instructions::Runner] = &[arm64::RUNNER];
+const RUNNERS: &[instructions::Runner] = &[arm64::RUNNER, x86_64::RUNNER];
 
 fn main() {
     let z3 = || vec!["z3".to_string()];
@@ -54,7 +55,8 @@ fn sources_of(set: &RuleSet) -> Vec<Source> {
 /// Those of the ops, of a target's instructions, and beside each file of rules those of its terms.
 fn model_files(set: &RuleSet) -> Outcome<Vec<Source>> {
     let beside = set.sources.iter().filter_map(|(path, _)| Some(format!("{}.model", path.strip_suffix(".isle")?)));
-    let tables = ["codegen/src/ssa/ops.model".into(), format!("codegen/src/{}/instructions.model", set.name)];
+    let tables =
+        ["codegen/src/ssa/ops.model".into(), format!("codegen/src/{}/instructions.model", set.name.replace('-', "_"))];
     let paths = tables.into_iter().chain(beside).filter(|path| support::root().join(path).exists());
     let read = |path: String| fs::read_to_string(support::root().join(&path)).map(|text| (path, text));
     Ok(paths.map(read).collect::<Result<_, _>>()?)

@@ -12,6 +12,7 @@ use super::fields::{
 use super::registers::{ZR, x};
 use crate::emit::{Assembler, Label, Relocated, Sequence};
 use crate::registers::PReg;
+use crate::select::{EARLY_INT, FLOAT, INT, TIED_INT};
 
 include!("instructions.rs");
 

@@ -9,13 +9,13 @@ use super::registers::{STANDARD, ZR, v, x};
 use super::rules::Test;
 use super::rules::matcher::{self, Context};
 use crate::code::{Constraint, VReg};
-use crate::emit::Label;
+use crate::emit::Assembler;
 use crate::emit::probe::assembled;
-use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, Sampled, TYPES};
+use crate::probe::{COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, Sample, Sampled, TYPES};
 use crate::probe::{call_text, numbers, sample_module, with_symbols_described};
 use crate::registers::{Class, PReg};
+use crate::select::Written;
 use crate::select::probe::with_selector;
-use crate::select::{EARLY_INT, FLOAT, INT, TIED_INT, Written};
 use crate::target::Target;
 
 pub(crate) const RULE_SET: RuleSet = RuleSet {
@@ -89,54 +89,21 @@ sampled! {
     Part: => None::<Self>;
     FloatImm: => None::<Self>;
     Whole: => None::<Self>;
-    Label: => None::<Self>;
 }
-
-/// Samples every form of the table.
-macro_rules! instructions {
-    (
-        choices { $($(#[$choice_doc:meta])* $choice:ident { $($variant:ident $text:literal $bits:expr),* $(,)? })* }
-        forms { $(
-            $(#[$doc:meta])*
-            $name:ident ($($lead:ident: $lead_type:ident),*) [$($def:ident: $kind:expr),*] [$($read:ident),*]
-            ($($tail:ident: $tail_type:ident),*) => $bytes:expr, $format:literal $(, $shown:expr)*;
-        )* }
-    ) => {
-        sampled! { $($choice: => [$($choice::$variant),*];)* }
-
-        fn forms(module: &Module) -> Vec<Instruction> {
-            let mut all = Vec::new();
-            $(for_each_combination!($($lead in $lead_type::samples(),)* $($tail in $tail_type::samples(),)* => {
-                let (inst, reads) = (Inst::$name($($lead,)* $($tail,)*), <[&str]>::len(&[$(stringify!($read)),*]));
-                all.extend(with_registers(module, inst, stringify!($name), [&[$(&$lead),*], &[$(&$tail),*]], &[$($kind),*], reads))
-            });)*
-            all
-        }
-    };
-}
-include!("instructions.rs");
 
 /// The instruction on registers 1 to 3, and with the zero register in place of each.
-fn with_registers(
-    module: &Module,
-    inst: Inst,
-    name: &str,
-    [lead, tail]: [&[&dyn std::fmt::Debug]; 2],
-    written: &[Written],
-    reads: usize,
-) -> Vec<Instruction> {
-    let result = |(number, &Written(class, constraint))| {
+fn with_registers(module: &Module, sample: &Sample<Inst>) -> Vec<Instruction> {
+    let result = |(number, &(Written(class, constraint), _))| {
         let number = if constraint == Constraint::Tied { 1 } else { number };
         if class == Class::Float { v(number) } else { x(number) }
     };
-    let results: Vec<PReg> = (4..).zip(written).map(result).collect();
+    let (results, reads) = ((4..).zip(&sample.written).map(result).collect::<Vec<_>>(), sample.reads.len());
     let variant = |zero: usize| {
         let inputs: Vec<VReg> = (1..=reads).map(|at| if at == zero { VReg::NONE } else { VReg::new(at) }).collect();
-        let args = lead.iter().copied().chain(inputs.iter().map(|input| input as _)).chain(tail.iter().copied());
-        let inputs = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
-        let regs: Vec<PReg> = results.iter().copied().chain(inputs).collect();
-        let call = call_text(name, &args.collect::<Vec<_>>());
-        let code = assembled(module, &STANDARD, &call, [&results, &INPUTS[..reads]], |asm| inst.assemble(asm, &regs));
+        let given = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
+        let regs: Vec<PReg> = results.iter().copied().chain(given).collect();
+        let put = |asm: &mut Assembler| sample.inst.assemble(asm, &regs);
+        let code = assembled(module, &STANDARD, &sample.call(&inputs), [&results, &INPUTS[..reads]], put);
         Instruction { may_be_refused: zero > 0, ..code }
     };
     (0..=reads).map(variant).collect()
@@ -160,5 +127,6 @@ fn instructions() -> Vec<Instruction> {
         tests.extend([W, X].map(|w| Test::Whole { when, w, reg }));
         tests.extend(Bit::samples().into_iter().map(|bit| Test::OneBit { when, bit, reg }));
     }
-    forms(&module).into_iter().chain(tests.into_iter().map(|test| branch(&module, test))).collect()
+    let forms = Inst::samples().into_iter().flat_map(|sample| with_registers(&module, &sample));
+    forms.chain(tests.into_iter().map(|test| branch(&module, test))).collect()
 }

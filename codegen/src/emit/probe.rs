@@ -2,6 +2,7 @@
 
 use mach::Module;
 
+use super::Label;
 use super::assembler::{Assembler, AssemblerBuffers};
 use crate::pipeline::Options;
 use crate::probe::{Instruction, with_symbols_described};
@@ -27,4 +28,9 @@ pub(crate) fn assembled(
         relocations: asm.out.relocations,
         results: results.iter().map(|reg| (reg.number(), reg.class() == Class::Float)).collect(),
     }
+}
+
+sampled! {
+    // No rule can make one.
+    Label: => None::<Self>;
 }

@@ -7,6 +7,7 @@ mod frame;
 #[macro_use]
 mod encode;
 mod fields;
+pub(crate) mod probe;
 mod registers;
 mod rules;
 mod sequences;

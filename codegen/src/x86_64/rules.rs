@@ -100,6 +100,20 @@ impl matcher::Context for Selector<'_, X86_64> {
         Cond::of_comparison(*comparison)
     }
 
+    fn updating(&mut self, op: &Op) -> Option<Alu> {
+        if *op == Op::Sub { Some(Sub) } else { self.commuting(op) }
+    }
+
+    fn commuting(&mut self, op: &Op) -> Option<Alu> {
+        match op {
+            Op::Add => Some(Add),
+            Op::And => Some(And),
+            Op::Or => Some(Or),
+            Op::Xor => Some(Xor),
+            _ => None,
+        }
+    }
+
     fn scale(&mut self, shift: i64) -> Option<Scale> {
         Scale::new(shift)
     }

@@ -5,6 +5,7 @@ use mach::Symbol;
 use super::STANDARD;
 use super::encode::*;
 use super::fields::*;
+use super::probe::classes;
 use super::registers::{RSP, r, xmm};
 use crate::emit::Label;
 use crate::llvm_check::agree_with_llvm;
@@ -21,31 +22,6 @@ edges! {
         .into_iter()
         .chain([Mode::Register, Mode::Symbol(Symbol::new(0), -16), Mode::Code(Label::new(0))])
         .collect();
-}
-
-/// A letter for each register that a form names, its place last: `i` or `f` for its class. A place is `m` if it must be
-/// in memory, and else `p` or `q` if its register is for integers or floats.
-fn classes(inst: Inst) -> &'static str {
-    use Inst::*;
-    match inst {
-        load(Float32 | Float64, _) | store_float(..) => "fm",
-        store(..) | lea(..) | alu_into(..) => "im",
-        store_imm(Quad, ..) | alu_imm_into(..) | cmp_imm(..) | test_imm(..) | call(_) => "p",
-        store_imm(..) | pop_into(_) => "m",
-        load(..) | multiply_imm(..) | rotate_free(..) | cmp(..) | test(..) => "ip",
-        alu(..) | multiply(..) | shift_free(..) | and_not(..) | combine(..) => "iip",
-        exchange(..) | exchange_add(..) | atomic_add(..) => "iim",
-        compare_exchange(..) | atomic_exchange(..) | atomic_update(..) => "iiim",
-        float_binary(..) | float_combine(..) => "ffq",
-        fused(..) => "fffq",
-        float_cmp(..) => "fq",
-        float_copy() | float_logic(_) | float_mask(..) | square_root(_) | change_precision(_) | round(..)
-        | float_choose(_) => "fff",
-        int_into_float(..) => "ffi",
-        move_to_float(_) | int_to_float(..) => "fi",
-        float_to_int(..) | move_to_int(_) => "if",
-        _ => "iiii",
-    }
 }
 
 /// The form on registers with these numbers, if it has the mode of its place.

@@ -121,7 +121,8 @@ impl Models {
             }
         }
         // A helper may have the name of an operator.
-        operators::apply(name, args, state).map_err(|_| format!("no model covers {}", Datum::record(name, args.to_vec())))
+        operators::apply(name, args, state)
+            .map_err(|_| format!("no model covers {}", Datum::record(name, args.to_vec())))
     }
 
     fn evaluate<'a>(&'a self, form: &'a Sexp, scope: &mut Scope<'a>, state: &mut State) -> Result<Datum, String> {

@@ -48,9 +48,11 @@ pub(super) fn parse_forms(file: &str, text: &str) -> Result<Vec<(usize, Sexp)>, 
     open.first().map_or(Ok(forms), |(line, _)| Err(format!("{file}:{line}: a parenthesis is not closed")))
 }
 
-/// A Rust value, from its `Debug` text. Fields lose their names, numbers have 64 bits, and `None` is failure.
+/// A Rust value, from its `Debug` text. Fields lose their names, numbers have 64 bits, an array is `Regs`, and
+/// `None` is failure.
 pub fn parse_debug(text: &str) -> Datum {
-    let spaced = text.replace("()", "Unit").replace(['(', '{'], " ( ").replace([')', '}'], " ) ").replace(',', " ");
+    let text = text.replace("()", "Unit").replace('[', "Regs(");
+    let spaced = text.replace(['(', '{'], " ( ").replace([')', '}', ']'], " ) ").replace(',', " ");
     debug_value(&mut spaced.split_whitespace().filter(|token| !token.ends_with(':')).peekable())
 }
 
