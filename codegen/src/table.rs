@@ -61,7 +61,7 @@ macro_rules! instructions {
         sampled! { $($choice: => [$($choice::$variant),*];)* }
 
         impl Inst {
-            #[allow(unused_variables, reason = "only a place reads the further registers")]
+            #[allow(unused_variables, clippy::redundant_at_rest_pattern, reason = "only a place reads the further registers")]
             pub fn assemble(self, asm: &mut Assembler, regs: &[PReg]) {
                 match (self, regs) {
                     $((Inst::$name($($lead,)* $($place,)? $($tail,)*), &[$($def,)* $($read,)* ref further @ ..]) => {

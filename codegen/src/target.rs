@@ -31,6 +31,7 @@ pub enum Level {
     V3,
 }
 
+const ARM64_CPUS: &[(&str, Level)] = &[("armv8-a", Level::Baseline)];
 const X86_64_CPUS: &[(&str, Level)] =
     &[("x86-64", Level::Baseline), ("x86-64-v2", Level::V2), ("x86-64-v3", Level::V3)];
 
@@ -70,15 +71,9 @@ impl Machine {
 
     /// The same target, with the extensions of a processor.
     pub fn with_cpu(self, cpu: &str) -> Result<Machine, Error> {
-        let (with_level, known): (Option<fn(Level) -> Machine>, _) = match self {
-            Machine::X86_64(_) => (Some(Machine::X86_64), X86_64_CPUS),
-            Machine::X86_64Apple(_) => (Some(Machine::X86_64Apple), X86_64_CPUS),
-            Machine::Arm64 | Machine::Arm64Apple => (None, &[("armv8-a", Level::Baseline)][..]),
-        };
-        let native = if with_level.is_some() {
-            Level::of_host()
-        } else {
-            cfg!(target_arch = "aarch64").then_some(Level::Baseline)
+        let (known, native) = match self.architecture() {
+            Architecture::X86_64 => (X86_64_CPUS, Level::of_host()),
+            Architecture::Arm64 => (ARM64_CPUS, cfg!(target_arch = "aarch64").then_some(Level::Baseline)),
         };
         let known = known.iter().copied().chain(native.map(|level| ("native", level)));
         let Some((_, level)) = known.clone().find(|&(name, _)| name == cpu) else {
@@ -89,7 +84,11 @@ impl Machine {
                 names.join(", ")
             )));
         };
-        Ok(with_level.map_or(self, |with_level| with_level(level)))
+        Ok(match self {
+            Machine::X86_64(_) => Machine::X86_64(level),
+            Machine::X86_64Apple(_) => Machine::X86_64Apple(level),
+            Machine::Arm64 | Machine::Arm64Apple => self,
+        })
     }
 
     pub fn architecture(self) -> Architecture {

@@ -80,7 +80,7 @@ instructions! {
         cmp_imm(size: Size) [] [] {x} (imm: Imm) => size.arithmetic(7, x, imm), "cmp{size} {}, {}", imm.of(size), size.at(x);
         test(size: Size) [] [y] {x} () => size.op(0x84).between(y, x), "test{size} {}, {}", size.of(y), size.at(x);
         test_imm(size: Size) [] [] {x} (imm: Imm) => size.testing(x, imm), "test{size} {}, {}", imm.of(size), size.at(x);
-        set_byte(cond: Cond) [d: INT] [] () => Bytes::new(0x0f90 | cond.bits()).on(0, d.into()).from_byte(d.into()), "set{cond} {}", Byte.of(d);
+        set_byte(cond: Cond) [d: INT] [] () => Bytes::new(0x0f90 | cond.bits()).on(0, d.into()).with_byte_in(d.into()), "set{cond} {}", Byte.of(d);
         move_if(cond: Cond, w: Width) [d: TIED_INT] [_x, y] () => w.op(0x0f40 | cond.bits()).between(d, y.into()), "cmov{cond}{w} {}, {}", w.of(y), w.of(d);
 
         float_copy() [d: FLOAT] [x] () => Bytes::new(0x0f28).between(d, x.into()), "movaps {}, {}", Quad.of(x), Quad.of(d);

@@ -59,7 +59,7 @@ impl Bytes {
 
     /// Without the prefix, the numbers 4 to 7 would name the second bytes of other registers.
     #[inline]
-    pub fn from_byte(self, operand: Operand) -> Bytes {
+    pub fn with_byte_in(self, operand: Operand) -> Bytes {
         self.rex_if(operand.register().is_some_and(|reg| reg.number() >= 4), REX)
     }
 
@@ -74,13 +74,13 @@ impl Bytes {
     pub fn on(self, extension: u32, operand: Operand) -> Bytes {
         let bytes = Bytes { operands: Some((extension as u8, operand)), ..self };
         let bytes = bytes.rex_if(is_extended(operand.base), REX_B).rex_if(is_extended(operand.index), REX_X);
-        if self.is_narrow { bytes.from_byte(operand) } else { bytes }
+        if self.is_narrow { bytes.with_byte_in(operand) } else { bytes }
     }
 
     #[inline]
     pub fn between(self, reg: PReg, operand: Operand) -> Bytes {
         let bytes = self.on(low_bits(reg).into(), operand).rex_if(is_extended(reg), REX_R);
-        if self.is_narrow { bytes.from_byte(reg.into()) } else { bytes }
+        if self.is_narrow { bytes.with_byte_in(reg.into()) } else { bytes }
     }
 
     /// For an opcode whose bit 1 says that `reg` is the destination. Two registers take the other direction.
@@ -160,7 +160,7 @@ impl Transfer {
             WholeLong | WholeQuad => bytes.loading(to, from),
             Float32 => bytes.prefixed(Single.bits()).between(to, from),
             Float64 => bytes.prefixed(Double.bits()).between(to, from),
-            _ if self.read() == Byte => bytes.between(to, from).from_byte(from),
+            _ if self.read() == Byte => bytes.between(to, from).with_byte_in(from),
             _ => bytes.between(to, from),
         }
     }
