@@ -8,7 +8,7 @@ use mach::{Error, Module, SafepointFormat};
 use object_writer::Contents;
 use rayon::prelude::*;
 
-use crate::Options;
+use crate::{Options, stack_maps};
 
 /// With fewer instructions than this, starting threads takes longer than they save.
 const WORTH_THREADS: usize = 4000;
@@ -20,9 +20,16 @@ pub fn check(module: &Module, options: &Options) -> Result<(), Error> {
     module.functions().iter().try_for_each(|function| compiler.check(module, function))
 }
 
-/// Compiles each function. Of several errors, the first in the module is returned.
+/// Compiles each function, and then adds those that the runtime description asks for.
 pub fn generate_code(module: &Module, options: &Options) -> Result<(Vec<CompiledFunction>, Timings), Error> {
     mach::verify_declarations(module)?;
+    let (mut functions, timings) = compile_functions(module, options)?;
+    functions.extend(codegen::generate_stubs(options.machine, options.codegen, module)?);
+    Ok((functions, timings))
+}
+
+/// Of several errors, the first in the module is returned.
+fn compile_functions(module: &Module, options: &Options) -> Result<(Vec<CompiledFunction>, Timings), Error> {
     let (functions, compiler) = (module.functions(), || Compiler::new(options.machine, options.codegen));
     let size: usize = functions.iter().map(|function| function.body.len()).sum();
     if options.threads == 1 || size < WORTH_THREADS || functions.len() == 1 {
@@ -57,6 +64,7 @@ fn write<T>(
 ) -> Result<T, Error> {
     let table = match module.runtime().safepoints() {
         Some((SafepointFormat::Ocaml, symbol)) => Some(ocaml::frame_table(module, symbol, functions)?),
+        Some((SafepointFormat::Machlift, symbol)) => Some(stack_maps::table(module, symbol, functions)?),
         Some((format, _)) => {
             return Err(Error::new(format!("there is no writer for safepoints in the format `{format}`")));
         }

@@ -24,6 +24,7 @@
 pub mod driver;
 mod evaluate;
 mod options;
+mod stack_maps;
 
 pub use evaluate::evaluate;
 pub use mach::interpret::Limits;
@@ -33,6 +34,15 @@ pub use mach::{
     RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, SignatureId, StructId, Symbol, Type, parse, verify,
 };
 pub use options::Options;
+
+/// The names and contents of the C files of the runtime that [`Module::use_builtin_runtime`] describes.
+///
+/// Write them into one folder, and link the program with the one whose name ends in `.c`.
+pub const RUNTIME_FILES: &[(&str, &str)] = &[
+    ("machlift_runtime.c", include_str!("../runtime/machlift_runtime.c")),
+    ("machlift_runtime.h", include_str!("../runtime/machlift_runtime.h")),
+    ("machlift_stack_maps.h", include_str!("../runtime/machlift_stack_maps.h")),
+];
 
 /// Verifies a module, and returns the bytes of its object file.
 pub fn compile(module: &Module, options: &Options) -> Result<Vec<u8>, Error> {

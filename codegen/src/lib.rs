@@ -23,8 +23,10 @@ mod code;
 mod emit;
 mod pipeline;
 mod registers;
+mod stubs;
 mod target;
 mod x86_64;
 
 pub use pipeline::{Compiler, Options, Stage, Timings};
+pub use stubs::generate_stubs;
 pub use target::{Level, Machine};

@@ -10,6 +10,7 @@ pub mod flow;
 pub mod interpret;
 
 mod builder;
+mod builtin_runtime;
 mod data;
 mod debuginfo;
 mod error;

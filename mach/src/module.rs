@@ -6,7 +6,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::{
     Data, DataItem, DebugType, DebugTypeId, Error, Field, Function, Location, LocationId, Name, Position, Runtime,
-    Signature, SignatureId, Struct, StructId, SymbolText,
+    RuntimeNumber, RuntimeSymbol, Signature, SignatureId, Struct, StructId, SymbolText,
 };
 
 crate::index_type! {
@@ -241,6 +241,13 @@ impl Module {
     /// The description of the runtime, for managed code.
     pub fn runtime_mut(&mut self) -> &mut Runtime {
         &mut self.runtime
+    }
+
+    /// A stack that is checked may move, unless a failed check never comes back.
+    pub(crate) fn stacks_may_move(&self) -> bool {
+        let grow = self.runtime.symbol(RuntimeSymbol::GrowStack).and_then(|it| self.symbols.get(it.index())?.signature);
+        self.runtime.number(RuntimeNumber::StackBase).is_some()
+            && !grow.is_some_and(|id| self.signatures()[id].noreturn)
     }
 
     pub(crate) fn define_function(&mut self, function: Function) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! How a module describes the runtime of its managed code.
 
-use crate::Symbol;
 use crate::collections::keywords;
+use crate::{Signature, Symbol, Type};
 
 keywords! {
     /// A number in a runtime description. Offsets are in bytes, into the thread's state block.
@@ -27,6 +27,8 @@ keywords! {
         StackSlack = "stack_slack",
         /// The offset of the stack pointer for C code. With it, C calls switch stacks.
         CStack = "c_stack",
+        /// The offset of four words that C and managed code share. With it, the code between them is generated.
+        CLink = "c_link",
     }
 }
 
@@ -60,6 +62,10 @@ keywords! {
         CodeBegin = "code_begin",
         /// Defined at the end of the module's code.
         CodeEnd = "code_end",
+        /// Defined as a C function that calls a managed one.
+        Entry = "entry",
+        /// A C function that makes room in the heap. With it, `collect` is generated, and calls it.
+        Collector = "collector",
     }
 }
 
@@ -69,6 +75,8 @@ keywords! {
     SafepointFormat {
         /// The frame table of OCaml 5.3.
         Ocaml = "ocaml",
+        /// Version 1 of machlift's stack maps, which `machlift_stack_maps.h` reads.
+        Machlift = "machlift",
     }
 }
 
@@ -83,6 +91,11 @@ pub struct Runtime {
 impl Runtime {
     /// The largest number that a description may hold.
     pub const MAX_NUMBER: u32 = 1 << 20;
+
+    /// The signature of [`RuntimeSymbol::Entry`]: the state block, a managed function and four arguments for it.
+    pub(crate) fn entry_signature() -> Signature {
+        Signature::new(&[Type::I64; 6], &[Type::I64])
+    }
 
     /// Sets a number.
     pub fn set_number(&mut self, key: RuntimeNumber, number: u32) {
@@ -114,10 +127,20 @@ impl Runtime {
         self.safepoints
     }
 
+    /// The functions that compiling the module generates.
+    #[doc(hidden)]
+    pub fn stubs(&self) -> impl Iterator<Item = (RuntimeSymbol, Symbol)> {
+        use RuntimeSymbol::{CCall, CCallStackArguments, Collect, Collector, Entry};
+        let keys = self.number(RuntimeNumber::CLink).map_or(&[][..], |_| &[Entry, Collect, CCall, CCallStackArguments]);
+        let keys = keys.iter().filter(|&&key| key != Collect || self.symbol(Collector).is_some());
+        keys.filter_map(|&key| Some((key, self.symbol(key)?)))
+    }
+
     /// The symbols that compiling the module defines.
     #[doc(hidden)]
-    pub fn generated_symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+    pub fn generated_symbols(&self) -> impl Iterator<Item = Symbol> {
         let table = self.safepoints.map(|(_, table)| table);
-        [self.symbol(RuntimeSymbol::CodeBegin), self.symbol(RuntimeSymbol::CodeEnd), table].into_iter().flatten()
+        let markers = [self.symbol(RuntimeSymbol::CodeBegin), self.symbol(RuntimeSymbol::CodeEnd), table];
+        markers.into_iter().flatten().chain(self.stubs().map(|(_, symbol)| symbol))
     }
 }

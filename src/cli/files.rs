@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use machlift::{Error, Module};
+use machlift::{Error, Module, RUNTIME_FILES};
 
 use crate::failure::Failure;
 
@@ -16,6 +16,7 @@ const STREAM: &str = "-";
 pub struct Source {
     pub name: String,
     pub text: String,
+    pub is_panda: bool,
 }
 
 impl Source {
@@ -29,22 +30,26 @@ impl Source {
         };
         read.map_err(Failure::cannot(format!("read {name}")))?;
         match String::from_utf8(bytes) {
-            Ok(text) => Ok(Source { name, text }),
+            Ok(text) => Ok(Source { is_panda: is_panda(path, &text), name, text }),
             Err(error) => {
-                let source = Source { name, text: String::from_utf8_lossy(error.as_bytes()).into_owned() };
+                let source =
+                    Source { name, text: String::from_utf8_lossy(error.as_bytes()).into_owned(), is_panda: false };
                 Err(source.point(error.utf8_error().valid_up_to(), "this is not UTF-8 text"))
             }
         }
     }
 
     pub fn parse(&self) -> Result<Module, Failure> {
+        if self.is_panda {
+            return panda::translate(&self.text, &self.name).map_err(|error| self.point(error.offset, &error.message));
+        }
         let mut module = machlift::parse(&self.text).map_err(|error| self.blame(&error))?;
         module.set_source_name(&self.name);
         Ok(module)
     }
 
     pub fn blame(&self, error: &Error) -> Failure {
-        match error.offset() {
+        match error.offset().filter(|_| !self.is_panda) {
             Some(offset) => self.point(offset, error.message()),
             None => Failure::Plain(format!("{}: {error}", self.name)),
         }
@@ -59,6 +64,21 @@ impl Source {
             Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(offset..end));
         Failure::Rendered(Renderer::styled().render(&[Level::ERROR.primary_title(message).element(excerpt)]), 1)
     }
+}
+
+/// A stream has no extension, but no Mach starts as a directive or a comment of Panda's does.
+fn is_panda(path: &Path, text: &str) -> bool {
+    match path.extension() {
+        Some(extension) => extension == "pa",
+        None => text.trim_start_matches('\u{feff}').trim_start().starts_with(['.', '#']),
+    }
+}
+
+/// Writes the C files of the built-in runtime into a folder, and returns the path of the one to compile.
+pub fn write_runtime(folder: &Path) -> Result<PathBuf, Failure> {
+    fs::create_dir_all(folder).map_err(Failure::cannot(format!("make {}", folder.display())))?;
+    RUNTIME_FILES.iter().try_for_each(|(name, text)| write_whole(&folder.join(name), text.as_bytes()))?;
+    Ok(folder.join(RUNTIME_FILES[0].0))
 }
 
 pub fn default_output(input: &Path, extension: &str) -> PathBuf {

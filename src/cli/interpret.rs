@@ -14,6 +14,10 @@ use crate::files::Source;
 pub fn run(file: &Path, target: &Target) -> Result<ExitCode, Failure> {
     let source = Source::read(file)?;
     let module = source.parse()?;
+    if module.needs_builtin_runtime() {
+        let advice = "needs the built-in runtime, which the interpreter does not have; `machlift run` links it";
+        return Err(Failure::Plain(format!("{} {advice}", source.name)));
+    }
     let fuses = match target.options() {
         Ok(options) => options.machine.fuses_multiply_add(),
         // On a host that has no back end, nothing is fused.

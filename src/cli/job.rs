@@ -12,6 +12,11 @@ use crate::explain;
 use crate::failure::Failure;
 use crate::files::{self, Source};
 
+pub struct Compiled {
+    pub bytes: Vec<u8>,
+    pub needs_runtime: bool,
+}
+
 pub struct Job<'a> {
     tuning: &'a Tuning,
     pub writes_assembly: bool,
@@ -34,7 +39,7 @@ impl<'a> Job<'a> {
         self.timings.push((name.into(), now - std::mem::replace(&mut self.last, now)));
     }
 
-    pub fn compile_file(mut self, file: &Path, target: &Target) -> Result<Vec<u8>, Failure> {
+    pub fn compile_file(mut self, file: &Path, target: &Target) -> Result<Compiled, Failure> {
         let source = Source::read(file)?;
         let module = source.parse()?;
         self.step_done("parse");
@@ -45,9 +50,10 @@ impl<'a> Job<'a> {
                 return Err(machlift::verify(&module).map_or_else(|error| source.blame(&error), |()| failure));
             }
         };
-        let object = self.compile(&module, options, Some(&source), |error| source.blame(&error))?;
+        let mach_text = Some(&source).filter(|source| !source.is_panda);
+        let bytes = self.compile(&module, options, mach_text, |error| source.blame(&error))?;
         self.finish(&source.name);
-        Ok(object)
+        Ok(Compiled { bytes, needs_runtime: module.needs_builtin_runtime() })
     }
 
     pub fn compile(

@@ -34,7 +34,7 @@ fn main() -> ExitCode {
 fn compile(file: &Path, output: Option<PathBuf>, target: &Target, job: Job) -> Result<ExitCode, Failure> {
     let output = output.unwrap_or_else(|| files::default_output(file, if job.writes_assembly { "s" } else { "o" }));
     files::refuse_to_overwrite(file, &output)?;
-    files::write_whole(&output, &job.compile_file(file, target)?)?;
+    files::write_whole(&output, &job.compile_file(file, target)?.bytes)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -16,14 +16,16 @@ const FOR_THE_C_COMPILER: &[&str] = &["c", "o", "a", "so", "s", "S"];
 
 pub fn run(inputs: &[PathBuf], target: &Target, tuning: &Tuning, args: &[OsString]) -> Result<ExitCode, Failure> {
     let folder = tempfile::tempdir().map_err(Failure::cannot("make a temporary folder"))?;
-    let mut linked = Vec::new();
+    let (mut linked, mut needs_runtime) = (Vec::new(), false);
     for (index, input) in inputs.iter().enumerate() {
         if input.extension().is_some_and(|extension| FOR_THE_C_COMPILER.iter().any(|it| *it == extension)) {
             // With a folder in front, no name reads as an option.
             linked.push(Path::new(".").join(input));
         } else {
             let object = linked.push_mut(folder.path().join(format!("{index}.o")));
-            files::write_whole(object, &Job::new(tuning).compile_file(input, target)?)?;
+            let compiled = Job::new(tuning).compile_file(input, target)?;
+            files::write_whole(object, &compiled.bytes)?;
+            needs_runtime |= compiled.needs_runtime;
         }
     }
     let triple = target.options()?.triple;
@@ -32,7 +34,12 @@ pub fn run(inputs: &[PathBuf], target: &Target, tuning: &Tuning, args: &[OsStrin
     }
     let (tools, program) = (Tools::for_target(&triple), folder.path().join("program"));
     let compiler = tools.compiler.display();
-    let status = Command::new(&tools.compiler).args(linked).arg("-o").arg(&program).arg("-lm").status();
+    let mut link = Command::new(&tools.compiler);
+    if needs_runtime {
+        // The program's own C files find the runtime's headers there too.
+        link.arg(files::write_runtime(folder.path())?).args(["-O2", "-pthread", "-I"]).arg(folder.path());
+    }
+    let status = link.args(linked).arg("-o").arg(&program).arg("-lm").status();
     if !status.map_err(Failure::cannot(format!("run {compiler} (MACHLIFT_CC can name the C compiler)")))?.success() {
         return Err(Failure::Plain(format!("{compiler} could not link the program")));
     }

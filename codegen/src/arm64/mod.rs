@@ -10,6 +10,7 @@ pub(crate) mod probe;
 mod registers;
 mod rules;
 mod sequences;
+mod stubs;
 #[cfg(test)]
 mod tests;
 

@@ -11,6 +11,7 @@ pub(crate) mod probe;
 mod registers;
 mod rules;
 mod sequences;
+mod stubs;
 #[cfg(test)]
 mod tests;
 

@@ -353,6 +353,11 @@ impl<'t> Parser<'t> {
 
     fn runtime(&mut self) -> Result<(), Error> {
         let Self { tokens, module, .. } = self;
+        let position = tokens.position();
+        if tokens.eat("builtin") {
+            module.use_builtin_runtime().map_err(|error| Error::at(position, error.message()))?;
+            return tokens.end_line();
+        }
         tokens.open_brace()?;
         while !tokens.eat_ahead("}") {
             tokens.skip_lines();
@@ -365,7 +370,7 @@ impl<'t> Parser<'t> {
                 Ok::<_, Error>(symbol)
             };
             let was_set = if key == "safepoints" {
-                let format = tokens.keyword("a format: `ocaml`", SafepointFormat::from_name)?;
+                let format = tokens.keyword("a format: `machlift` or `ocaml`", SafepointFormat::from_name)?;
                 let table = symbol(tokens)?;
                 let was_set = module.runtime().safepoints().is_some();
                 module.runtime_mut().set_safepoints(format, table);
@@ -374,6 +379,9 @@ impl<'t> Parser<'t> {
                 let symbol = symbol(tokens)?;
                 let was_set = module.runtime().symbol(key).is_some();
                 module.runtime_mut().set_symbol(key, symbol);
+                if key == RuntimeSymbol::Entry {
+                    module.declare_function(&module.symbol_name(symbol).to_owned(), &Runtime::entry_signature());
+                }
                 was_set
             } else if let Some(key) = RuntimeNumber::from_name(key) {
                 let was_set = module.runtime().number(key).is_some();

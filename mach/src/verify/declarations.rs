@@ -118,8 +118,33 @@ fn check_runtime(module: &Module) -> Result<(), Error> {
             return Err(about(module, symbol, "is defined twice, once by the runtime description"));
         }
     }
+    check_c_link(module).map_err(|fault| Error::new(format!("in the runtime description, {fault}")))?;
     match RuntimeNumber::ALL.iter().find(|&&key| runtime.number(key) > Some(Runtime::MAX_NUMBER)) {
         Some(key) => Err(Error::new(format!("the runtime's `{key}` is above {}", Runtime::MAX_NUMBER))),
         None => Ok(()),
     }
+}
+
+/// What the generated code between C and managed code relies on.
+fn check_c_link(module: &Module) -> Result<(), &'static str> {
+    let (has, names) = (|key| module.runtime().number(key).is_some(), |key| module.runtime().symbol(key).is_some());
+    let declared = |key| module.runtime().symbol(key).and_then(|symbol| module.symbol_info(symbol).signature);
+    let declared = |key| declared(key).map(|id| &module.signatures()[id]);
+    if !has(RuntimeNumber::CLink) {
+        let is_needed = names(RuntimeSymbol::Entry) || names(RuntimeSymbol::Collector);
+        return if is_needed { Err("`entry` and `collector` need `c_link`") } else { Ok(()) };
+    }
+    Err(if !has(RuntimeNumber::Handler) {
+        "`c_link` needs `handler`"
+    } else if has(RuntimeNumber::CStack) {
+        "`c_link` is for code on the C stack, so it excludes `c_stack`"
+    } else if module.stacks_may_move() {
+        "`c_link` is for stacks that stay in place, so `grow_stack` must be declared `noreturn`"
+    } else if declared(RuntimeSymbol::Collector).is_some_and(|it| it.convention != Convention::C) {
+        "`collector` is a C function"
+    } else if declared(RuntimeSymbol::Entry).is_some_and(|it| *it != Runtime::entry_signature()) {
+        "`entry` is a C function from six i64 to one"
+    } else {
+        return Ok(());
+    })
 }

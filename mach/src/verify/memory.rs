@@ -79,9 +79,7 @@ impl Checker<'_> {
     pub(super) fn check_stack_use(&self, op: Op, args: &[Arg]) -> Checked {
         let is_alignment = |arg: Arg| matches!(arg, Arg::Const(_, to) if to.count_ones() == 1 && (1..=Data::MAX_ALIGN.into()).contains(&to));
         match (op, args) {
-            (Op::Slot | Op::SlotScanned, _)
-                if self.managed && self.module.runtime().number(RuntimeNumber::StackBase).is_some() =>
-            {
+            (Op::Slot | Op::SlotScanned, _) if self.managed && self.module.stacks_may_move() => {
                 Err("this runtime's stacks may move, so managed code cannot have the address of a slot".into())
             }
             (Op::Slot, [size, _]) if !matches!(size, Arg::Const(_, 0..=MAX_SLOT)) => {

@@ -1,0 +1,240 @@
+//! The code between C and managed code, for a runtime description with `c_link`.
+//!
+//! `machlift_stack_maps.h` declares the two records that it keeps: the link, in the state block, and a run, at the
+//! bottom of the frame of each entry from C. An exception never unwinds C: it waits in the link while C returns.
+
+use mach::compiled::CompiledFunction;
+use mach::{Convention, Detail, Error, Module, Op, RuntimeNumber, RuntimeSymbol, SignatureId, Type};
+
+use crate::arm64::Arm64;
+use crate::code::{Constant, TRAP_BYTES};
+use crate::emit::{Assembler, AssemblerBuffers, Frame, Label, Memory};
+use crate::registers::{Class, PReg, RegSet};
+use crate::target::{Description, Target};
+use crate::x86_64::X86_64;
+use crate::{Machine, Options};
+
+/// What the stubs need of a target beyond its usual sequences.
+pub(crate) trait Stubs: Target {
+    const ALLOCATION_POINTER: PReg;
+
+    /// Returns a register with the bytes of stack that the arguments of a wrapped call take.
+    fn measure_stack_arguments(asm: &mut Assembler) -> PReg;
+    fn call_register(asm: &mut Assembler, callee: PReg);
+    /// Calls the C function that managed code has named to a wrapper. It may be variadic.
+    fn call_wrapped(asm: &mut Assembler);
+}
+
+/// The words of the link.
+#[derive(Clone, Copy)]
+enum Link {
+    Run,
+    AllocationPointer,
+    IsRaised,
+    Exception,
+}
+
+/// The words of a run.
+#[derive(Clone, Copy)]
+enum Run {
+    Outer,
+    Top,
+    Registers,
+    /// The entry's own.
+    Callee,
+}
+
+const RUN_BYTES: u32 = 32;
+
+/// The collector finds integer registers by their DWARF numbers, which are below this.
+const INTEGER_REGISTERS: u32 = 32;
+
+/// The functions that the module's runtime description asks for. Its declarations must be verified.
+pub fn generate_stubs(machine: Machine, options: Options, module: &Module) -> Result<Vec<CompiledFunction>, Error> {
+    let generate = match machine {
+        Machine::Arm64 | Machine::Arm64Apple => generate::<Arm64>,
+        Machine::X86_64(_) | Machine::X86_64Apple(_) => generate::<X86_64>,
+    };
+    generate(machine.description(), options, module)
+}
+
+fn generate<T: Stubs>(
+    target: &'static Description,
+    options: Options,
+    module: &Module,
+) -> Result<Vec<CompiledFunction>, Error> {
+    let mut buffers = AssemblerBuffers::default();
+    let stubs = module.runtime().stubs().map(|(key, symbol)| {
+        let mut asm = Assembler::new(module, target, options, &mut buffers);
+        asm.restart(0, 0);
+        T::describe_frame(&mut asm, None);
+        if options.protects_branches {
+            T::landing(&mut asm, true);
+        }
+        match key {
+            RuntimeSymbol::Entry => entry::<T>(&mut asm),
+            RuntimeSymbol::Collect => collect::<T>(&mut asm),
+            RuntimeSymbol::CCall => c_call::<T>(&mut asm, 0),
+            _ => c_call::<T>(&mut asm, most_stack_arguments(module)),
+        }
+        match asm.patch(target.patch) {
+            true => Ok(CompiledFunction { symbol, ..asm.out }),
+            false => Err(Error::new("a call from managed code to C has too many arguments")),
+        }
+    });
+    stubs.collect()
+}
+
+/// No call of C in the module has more bytes of arguments on the stack.
+fn most_stack_arguments(module: &Module) -> u32 {
+    let counts = module.functions().iter().flat_map(|function| {
+        let calls_c = |id: SignatureId| module.signatures()[id].convention == Convention::C;
+        let calls = function.body.iter().filter(move |it| matches!(it.detail, Detail::Signature(id) if calls_c(id)));
+        calls.filter(move |_| !calls_c(function.signature)).map(|call| function.args(call).len() as u32)
+    });
+    (8 * counts.max().unwrap_or(0)).next_multiple_of(16)
+}
+
+fn link(asm: &Assembler, word: Link) -> Memory {
+    let start = asm.module.runtime().number(RuntimeNumber::CLink).expect("there are no stubs without it");
+    Memory { base: asm.target.state, offset: start + 8 * word as u32 }
+}
+
+fn run(base: PReg, word: Run) -> Memory {
+    Memory { base, offset: 8 * word as u32 }
+}
+
+fn load<T: Stubs>(asm: &mut Assembler, to: PReg, word: Link) {
+    T::reload(asm, &[to], link(asm, word));
+}
+
+fn store<T: Stubs>(asm: &mut Assembler, word: Link, from: PReg) {
+    T::spill(asm, link(asm, word), &[from]);
+}
+
+fn set<T: Stubs>(asm: &mut Assembler, to: PReg, number: i64) {
+    T::constant(asm, to, Constant::Bits(Type::I64, number));
+}
+
+fn open_frame<T: Stubs>(asm: &mut Assembler, managed: bool, saved: RegSet, locals: u32) -> Frame {
+    let mut frame = Frame::empty(managed);
+    (frame.saved, frame.base) = (saved, asm.target.stack_pointer);
+    frame.size = T::frame_size(&frame, locals);
+    T::prologue(asm, &frame);
+    frame
+}
+
+/// From the state block, a managed function and four arguments, to its first result; or to 0, if it raises.
+fn entry<T: Stubs>(asm: &mut Assembler) {
+    let target = asm.target;
+    let (stack, spare, result) = (target.stack_pointer, target.saved_stack_pointer, target.c.results[0][0]);
+    let frame = open_frame::<T>(asm, false, target.c.preserved, RUN_BYTES + TRAP_BYTES);
+    let [state, callee, arguments @ ..] = &target.c.arguments[0][..6] else { unreachable!("there are six") };
+    let (handler, done) = (asm.label(), asm.label());
+    T::copy(asm, target.state, *state);
+    T::spill(asm, run(stack, Run::Callee), &[*callee]);
+    load::<T>(asm, spare, Link::Run);
+    T::spill(asm, run(stack, Run::Outer), &[spare]);
+    T::address(asm, spare, stack, 0);
+    store::<T>(asm, Link::Run, spare);
+    load::<T>(asm, T::ALLOCATION_POINTER, Link::AllocationPointer);
+    T::enter_try(asm, RUN_BYTES, handler);
+    for (index, (&to, &from)) in target.managed.arguments[0].iter().zip(arguments).enumerate() {
+        assert!(!arguments[index + 1..].contains(&to), "a move would overwrite a later argument");
+        T::copy(asm, to, from);
+    }
+    T::reload(asm, &[target.scratch], run(stack, Run::Callee));
+    T::call_register(asm, target.scratch);
+    T::leave_try(asm, RUN_BYTES);
+
+    asm.bind(done);
+    store::<T>(asm, Link::AllocationPointer, T::ALLOCATION_POINTER);
+    T::reload(asm, &[spare], run(stack, Run::Outer));
+    store::<T>(asm, Link::Run, spare);
+    T::epilogue(asm, &frame);
+    T::ret(asm);
+
+    asm.bind(handler);
+    T::describe_landing(asm, RUN_BYTES, &frame);
+    if asm.protects_branches {
+        T::landing(asm, false);
+    }
+    T::land(asm, RUN_BYTES, &frame);
+    store::<T>(asm, Link::Exception, result);
+    set::<T>(asm, result, 1);
+    store::<T>(asm, Link::IsRaised, result);
+    set::<T>(asm, result, 0);
+    T::jump(asm, done);
+}
+
+/// Tells C where the managed frames end and how far the heap is used. Returns the register with the run.
+fn leave_managed<T: Stubs>(asm: &mut Assembler, frame: &Frame) -> PReg {
+    let Description { stack_pointer, saved_stack_pointer: spare, scratch, .. } = *asm.target;
+    store::<T>(asm, Link::AllocationPointer, T::ALLOCATION_POINTER);
+    load::<T>(asm, spare, Link::Run);
+    T::address(asm, scratch, stack_pointer, frame.size.into());
+    T::spill(asm, run(spare, Run::Top), &[scratch]);
+    spare
+}
+
+/// Goes to the label that it returns if C has left an exception.
+fn resume_managed<T: Stubs>(asm: &mut Assembler) -> Label {
+    let (raise, spare) = (asm.label(), asm.target.saved_stack_pointer);
+    load::<T>(asm, T::ALLOCATION_POINTER, Link::AllocationPointer);
+    load::<T>(asm, spare, Link::IsRaised);
+    T::branch_on_constant(asm, Type::I64, spare, Op::Ne, 0, raise);
+    raise
+}
+
+fn return_or_raise<T: Stubs>(asm: &mut Assembler, frame: &Frame, raise: Label) {
+    T::epilogue(asm, frame);
+    T::ret(asm);
+
+    let spare = asm.target.saved_stack_pointer;
+    asm.bind(raise);
+    T::describe_frame(asm, Some(frame));
+    load::<T>(asm, asm.target.managed.results[0][0], Link::Exception);
+    set::<T>(asm, spare, 0);
+    store::<T>(asm, Link::IsRaised, spare);
+    store::<T>(asm, Link::Exception, spare);
+    T::jump_to_handler(asm);
+}
+
+fn collect<T: Stubs>(asm: &mut Assembler) {
+    let target = asm.target;
+    let frame = open_frame::<T>(asm, true, RegSet::EMPTY, 8 * PReg::COUNT as u32);
+    let homes = target.managed.allocatable.iter().map(|reg| {
+        let is_integer = reg.class() == Class::Int;
+        let word = if is_integer { (target.dwarf_number)(reg).into() } else { INTEGER_REGISTERS + reg.number() };
+        (reg, Memory { base: target.stack_pointer, offset: 8 * word })
+    });
+    homes.clone().for_each(|(reg, home)| T::spill(asm, home, &[reg]));
+    let current = leave_managed::<T>(asm, &frame);
+    T::address(asm, target.scratch, target.stack_pointer, 0);
+    T::spill(asm, run(current, Run::Registers), &[target.scratch]);
+    T::copy(asm, target.c.arguments[0][0], target.state);
+    let collector = asm.module.runtime().symbol(RuntimeSymbol::Collector).expect("there is no such stub without it");
+    T::call_runtime(asm, collector);
+    let raise = resume_managed::<T>(asm);
+    homes.for_each(|(reg, home)| T::reload(asm, &[reg], home));
+    return_or_raise::<T>(asm, &frame, raise);
+}
+
+/// The arguments on the stack, of up to so many bytes, are copied below this function's frame.
+fn c_call<T: Stubs>(asm: &mut Assembler, stack_bytes: u32) {
+    let frame = open_frame::<T>(asm, true, RegSet::EMPTY, stack_bytes);
+    if stack_bytes > 0 {
+        let (bytes, copied, base) = (T::measure_stack_arguments(asm), asm.label(), asm.target.stack_pointer);
+        for offset in (0..stack_bytes).step_by(8) {
+            if offset > 0 && offset % 16 == 0 {
+                T::branch_on_constant(asm, Type::I64, bytes, Op::Eq, offset.into(), copied);
+            }
+            T::copy_word(asm, Memory { base, offset }, Memory { base, offset: frame.size + offset });
+        }
+        asm.bind(copied);
+    }
+    leave_managed::<T>(asm, &frame);
+    T::call_wrapped(asm);
+    let raise = resume_managed::<T>(asm);
+    return_or_raise::<T>(asm, &frame, raise);
+}
