@@ -118,7 +118,10 @@ fn set<T: Stubs>(asm: &mut Assembler, to: PReg, number: i64) {
 
 fn open_frame<T: Stubs>(asm: &mut Assembler, managed: bool, saved: RegSet, locals: u32) -> Frame {
     let mut frame = Frame::empty(managed);
-    (frame.saved, frame.base) = (saved, asm.target.stack_pointer);
+    (frame.saved, frame.base, frame.is_chained) = (saved, asm.target.stack_pointer, asm.chains_frames);
+    if frame.is_chained {
+        frame.saved = saved - asm.target.frame_pointer;
+    }
     frame.size = T::frame_size(&frame, locals);
     T::prologue(asm, &frame);
     frame

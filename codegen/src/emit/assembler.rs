@@ -133,6 +133,7 @@ pub struct Assembler<'a> {
     pub module: &'a Module,
     pub(crate) target: &'static Description,
     pub protects_branches: bool,
+    pub chains_frames: bool,
     pub out: CompiledFunction,
     /// Whether an instruction will read the flags as they are now.
     pub flags_are_live: bool,
@@ -154,11 +155,12 @@ impl<'a> Assembler<'a> {
     ) -> Self {
         buffers.far.clear();
         let out = CompiledFunction { architecture: target.architecture, ..CompiledFunction::default() };
-        let Options { protects_branches, listing: is_listing, .. } = options;
+        let Options { protects_branches, chains_frames, listing: is_listing, .. } = options;
         Self {
             module,
             target,
             protects_branches,
+            chains_frames,
             out,
             flags_are_live: true,
             flags_source: None,
