@@ -54,7 +54,7 @@ const FACTS: &[&str] = &[
     "(loop $again (result i32) (br_if $again (local.tee $x (i32.sub (local.get $x) (i32.const 1)))) (i32.const 1))",
     "(block (result i32) (br_if 0 (i32.const 1) (global.get $count)) (drop) (i32.const 0))",
     "(block (result i32) (br_if 0 (i32.const 0) (i32.eqz (global.get $count))) (i32.eqz))",
-    "(block (result i32) (i32.const 0) (br 0 (i32.const 1)) (block (if (then) (else (unreachable)))))",
+    "(block (result i32) (i32.const 0) (br 0 (i32.const 1)) (block (if (i32.const 0) (then) (else (unreachable)))))",
     "(if (result i32) (global.get $count) (then (br 0 (i32.const 1))) (else (unreachable)))",
     "(block (result i32) (i32.eqz (block (result i32) (br_table 1 1 1 0 1 (i32.const 0) (call $same (i32.const 3))))))",
     "(block (result i32) (i32.eqz (block (result i32) (br_table 0 0 0 1 (i32.const 1) (call $same (i32.const -1))))))",

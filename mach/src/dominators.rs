@@ -34,6 +34,8 @@ pub struct Dominators {
     pub order: Vec<Block>,
     /// The same in preorder of the dominator tree. Only a retreating edge goes to an earlier block.
     pub preorder: Vec<Block>,
+    /// Whether any edge retreats.
+    pub has_cycle: bool,
     places: Vec<Place>,
     visits: Vec<Visit>,
     stack: Vec<(u32, u32)>,
@@ -64,7 +66,7 @@ impl Dominators {
         (above.first..above.end).contains(&self.places[below].first)
     }
 
-    pub(crate) fn build(&mut self, flow: &Flow) {
+    pub fn build(&mut self, flow: &Flow) {
         let unreached = Place { visit: UNREACHED, rank: UNREACHED, parent: Block::ENTRY, first: UNREACHED, end: 1 };
         refill(&mut self.places, flow.blocks.len(), unreached);
         self.search(flow);
@@ -75,11 +77,13 @@ impl Dominators {
     fn search(&mut self, flow: &Flow) {
         self.visits.clear();
         self.order.clear();
+        self.has_cycle = false;
         self.visit(flow, Block::ENTRY, 0);
         while let Some((visit, left)) = self.stack.last_mut() {
             let (visit, block) = (*visit, self.visits[*visit as usize].block);
             if *left == 0 {
                 self.order.push(block);
+                self.places[block].rank = 0;
                 self.stack.pop();
                 continue;
             }
@@ -87,6 +91,9 @@ impl Dominators {
             let next = flow.successors(block)[*left as usize];
             if !self.is_reachable(next) {
                 self.visit(flow, next, visit);
+            } else {
+                // A block has no rank while the search is still within it.
+                self.has_cycle |= self.places[next].rank == UNREACHED;
             }
         }
         self.order.reverse();

@@ -134,9 +134,16 @@ impl Flow {
         refill(&mut self.scopes, function.body.len(), Span::default());
         let checked = self.walk(module, function).and_then(|()| self.resolve_gotos(function));
         checked.map_err(|(at, message)| Error::in_instruction(module, function, &function.body[at], message))?;
-        self.successors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (from.index(), to)));
-        self.predecessors.fill(self.blocks.len(), self.edges.iter().map(|&(from, to)| (to.index(), from)));
+        let edges = std::mem::take(&mut self.edges);
+        self.connect(&edges);
+        self.edges = edges;
         Ok(())
+    }
+
+    /// Gives the blocks these edges, in this order.
+    pub fn connect(&mut self, edges: &[(Block, Block)]) {
+        self.successors.fill(self.blocks.len(), edges.iter().map(|&(from, to)| (from.index(), to)));
+        self.predecessors.fill(self.blocks.len(), edges.iter().map(|&(from, to)| (to.index(), from)));
     }
 
     fn walk(&mut self, module: &Module, function: &Function) -> Checked {

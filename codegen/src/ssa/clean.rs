@@ -4,12 +4,14 @@ use mach::collections::refill;
 use mach::dominators::Dominators;
 use mach::flow::Block;
 
+use super::hoist::Hoister;
+use super::replace::Replacements;
 use super::{Graph, Kind, Terminator, Value};
 
 #[derive(Default)]
 pub(super) struct Cleaner {
-    /// What stands for each removed phi.
-    replacements: Vec<Value>,
+    replacements: Replacements,
+    hoister: Hoister,
     stack: Vec<Value>,
 }
 
@@ -24,23 +26,22 @@ impl Graph {
 }
 
 impl Cleaner {
-    pub fn clean(&mut self, graph: &mut Graph, dominators: &Dominators) {
-        if graph.loops.len() > 1 {
+    pub fn clean(&mut self, graph: &mut Graph, dominators: &Dominators, moves_code: bool) {
+        let has_loops = graph.loops.len() > 1;
+        if has_loops {
             self.remove_trivial_phis(graph, dominators);
+            self.replacements.apply(graph);
         }
         self.count_uses(graph);
-    }
-
-    fn resolve(&self, mut value: Value) -> Value {
-        while self.replacements[value] != Value::NONE {
-            value = self.replacements[value];
+        if has_loops && moves_code {
+            self.hoister.hoist(graph, dominators, &mut self.replacements);
         }
-        value
+        if self.replacements.apply(graph) {
+            self.count_uses(graph);
+        }
     }
 
     fn remove_trivial_phis(&mut self, graph: &mut Graph, dominators: &Dominators) {
-        refill(&mut self.replacements, graph.nodes.len(), Value::NONE);
-        let mut has_removed = false;
         for &block in &graph.order {
             let phis = graph.blocks[block].phis;
             for (index, at) in phis.range().enumerate() {
@@ -48,26 +49,18 @@ impl Cleaner {
                 if phi == Value::NONE {
                     continue;
                 }
-                let mut others = graph.phi_arguments(block, index).map(|it| self.resolve(it)).filter(|&it| it != phi);
+                let mut others =
+                    graph.phi_arguments(block, index).map(|it| self.replacements.resolve(it)).filter(|&it| it != phi);
                 let only = others.next().filter(|&first| others.all(|other| other == first));
                 drop(others);
                 let Some(only) = only else { continue };
                 let node = &graph.nodes[only];
                 if node.is_constant() || node.block != block && dominators.dominates(node.block, block) {
-                    (self.replacements[phi], graph.lists[at], has_removed) = (only, Value::NONE, true);
+                    self.replacements.replace(phi, only);
+                    graph.lists[at] = Value::NONE;
                 }
             }
         }
-        if !has_removed {
-            return;
-        }
-        let operands = graph.nodes.iter_mut().flat_map(|node| &mut node.args);
-        let tested = graph.blocks.iter_mut().filter_map(|block| match &mut block.terminator {
-            Terminator::Branch(value) | Terminator::Switch(value) | Terminator::Raise(_, value) => Some(value),
-            _ => None,
-        });
-        let held = graph.holdings.iter_mut().map(|holding| &mut holding.value);
-        operands.chain(&mut graph.lists).chain(tested).chain(held).for_each(|value| *value = self.resolve(*value));
     }
 
     fn count_uses(&mut self, graph: &mut Graph) {

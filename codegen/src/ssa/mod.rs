@@ -11,18 +11,25 @@ mod build;
 mod clean;
 mod division;
 mod dump;
+mod events;
+mod facts;
+mod hoist;
+mod loops;
 mod numbering;
 mod order;
 mod placement;
 pub(crate) mod probe;
+mod range;
+mod replace;
 mod rewrite;
+mod rotate;
 
 pub use build::Builder;
+pub use loops::{Loop, LoopId};
 use mach::collections::{Lists, Span};
 use mach::compiled::HeapBlock;
 use mach::flow::{Block, Region, RegionInfo};
 use mach::{Chunk, Convention, Op, Ordering, Reg, Symbol, Type};
-pub use order::{Loop, LoopId};
 
 use crate::abi::Passing;
 

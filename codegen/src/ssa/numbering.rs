@@ -7,6 +7,8 @@ use mach::eval::eval;
 use mach::flow::Block;
 use mach::{Chunk, FunctionOption, Op, Symbol, Type};
 
+use super::events::Events;
+use super::facts::{Facts, View};
 use super::{Graph, Kind, Node, Value, rewrite};
 use crate::pipeline::Input;
 
@@ -58,6 +60,7 @@ struct Known {
 #[derive(Default)]
 pub(super) struct Numbering {
     pub graph: Graph,
+    pub facts: Facts,
     pub epochs: Epochs,
     pub block: Block,
     pub origin: u32,
@@ -67,7 +70,7 @@ pub(super) struct Numbering {
     known: Vec<Known>,
     table: HashTable<u32>,
     rewrites: bool,
-    shares: bool,
+    pub shares: bool,
     managed: bool,
 }
 
@@ -95,6 +98,17 @@ impl Numbering {
         self.push(Kind::Phi, Type::I64, [Value::NONE; 3], 0);
     }
 
+    pub fn known(&self) -> View<'_> {
+        self.facts.view(&self.graph, self.epochs.heap, self.facts.height())
+    }
+
+    /// Notes the outcome of a test, for the code that this place dominates.
+    pub fn assume(&mut self, test: Value, holds: bool) {
+        if self.shares {
+            self.facts.assume_test(&self.graph, test, holds);
+        }
+    }
+
     pub fn new_epoch(&mut self) -> u32 {
         self.last_epoch += 1;
         self.last_epoch
@@ -112,6 +126,18 @@ impl Numbering {
     pub fn collected(&mut self) {
         self.memory_changed();
         self.epochs.heap = self.last_epoch;
+    }
+
+    pub fn pass(&mut self, events: Events) {
+        if events.writes {
+            self.memory_changed();
+        }
+        if events.calls {
+            self.called();
+        }
+        if events.collects {
+            self.collected();
+        }
     }
 
     /// Adds a node as it is.
@@ -220,6 +246,11 @@ impl Numbering {
                 return self.cast(simpler, ty);
             }
             self.graph.nodes.pop();
+        }
+        if self.shares
+            && let Some(holds) = self.known().decide(op, args[0], args[1])
+        {
+            return self.constant(ty, holds.into());
         }
         // Managed calls preserve no register, and computing a value again costs less than spilling it.
         let epoch = match (self.managed, self.sees_heap(ty, args)) {

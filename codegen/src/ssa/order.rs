@@ -4,34 +4,15 @@ use mach::collections::{Lists, refill};
 use mach::dominators::Dominators;
 use mach::flow::{Block, Flow};
 
+use super::loops::{Forest, LoopId};
 use super::{Graph, Terminator};
-
-mach::index_type! {
-    /// A natural loop. The default stands for the whole function.
-    LoopId
-}
-
-impl LoopId {
-    pub const NONE: LoopId = LoopId::new(0);
-}
-
-/// A loop's blocks are those from `start`, its header, up to `end` in the order. Inner loops come before outer ones.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Loop {
-    pub start: u32,
-    pub end: u32,
-    pub parent: LoopId,
-    pub has_inner: bool,
-}
 
 #[derive(Default)]
 pub(super) struct Orderer {
     reached: Vec<bool>,
     edges: Vec<(Block, Block)>,
     stack: Vec<Block>,
-    headers: Vec<Block>,
-    /// For each loop, one around it that has been found, or itself.
-    outer: Vec<LoopId>,
+    forest: Forest,
     /// The blocks of each loop, with the headers of its inner loops.
     members: Lists<Block>,
     open: Vec<(LoopId, usize)>,
@@ -74,47 +55,17 @@ impl Orderer {
     }
 
     fn find_loops(&mut self, graph: &mut Graph, dominators: &Dominators) {
-        refill(&mut graph.loops, 1, Loop { end: graph.order.len() as u32, ..Loop::default() });
-        refill(&mut self.headers, 1, Block::ENTRY);
-        refill(&mut self.outer, 1, LoopId::NONE);
-        for &header in graph.order.iter().rev() {
-            self.stack
-                .extend(graph.predecessors[header.index()].iter().filter(|&&it| dominators.dominates(header, it)));
-            if self.stack.is_empty() {
-                continue;
-            }
-            let id = LoopId::new(graph.loops.len());
-            graph.loops.push(Loop::default());
-            graph.blocks[header].innermost = id;
-            self.headers.push(header);
-            self.outer.push(id);
-            while let Some(mut block) = self.stack.pop() {
-                match self.outermost(graph.blocks[block].innermost) {
-                    LoopId::NONE => graph.blocks[block].innermost = id,
-                    inner if inner == id => continue,
-                    inner => {
-                        (graph.loops[inner].parent, self.outer[inner], graph.loops[id].has_inner) = (id, id, true);
-                        block = self.headers[inner];
-                    }
-                }
-                self.stack.extend(&graph.predecessors[block.index()]);
-            }
-        }
-    }
-
-    fn outermost(&mut self, mut id: LoopId) -> LoopId {
-        while self.outer[id] != id {
-            self.outer[id] = self.outer[self.outer[id]];
-            id = self.outer[id];
-        }
-        id
+        let predecessors = |block: Block| &graph.predecessors[block.index()];
+        self.forest.find((&graph.order, graph.blocks.len()), predecessors, dominators);
+        graph.loops.clone_from(&self.forest.loops);
+        graph.order.iter().for_each(|&block| graph.blocks[block].innermost = self.forest.innermost[block]);
     }
 
     /// Pulls the blocks of each loop up behind its header.
     fn gather_loops(&mut self, graph: &mut Graph) {
         let owner = |block: Block| {
             let id = graph.blocks[block].innermost;
-            if self.headers[id] == block { graph.loops[id].parent } else { id }
+            if self.forest.headers[id] == block { graph.loops[id].parent } else { id }
         };
         self.members.fill(graph.loops.len(), graph.order.iter().map(|&block| (owner(block).index(), block)));
         graph.order.clear();

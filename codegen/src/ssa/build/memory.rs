@@ -5,6 +5,7 @@ use mach::{Arg, Chunk, Convention, Op, Ordering, RuntimeNumber, Type};
 use super::{NONE, Walk};
 use crate::abi::Aggregate;
 use crate::pipeline::Input;
+use crate::ssa::hoist::stays_fixed;
 use crate::ssa::{Kind, Value};
 
 /// A longer copy calls the C library.
@@ -31,10 +32,7 @@ impl Walk<'_> {
         let (load, args) = (Kind::Load(op, chunk), [base, value, NONE]);
         match op {
             Op::Load => nodes.computed(load, ty, args, offset, nodes.epochs.memory),
-            // The collector rewrites immutable fields too, and updates only the copies that are roots.
-            Op::LoadImmutable if ty != Type::Val && (chunk == Chunk::Val || ty == Type::Addr) => {
-                nodes.computed(load, ty, args, offset, nodes.epochs.memory)
-            }
+            Op::LoadImmutable if !stays_fixed(ty, chunk) => nodes.computed(load, ty, args, offset, nodes.epochs.memory),
             Op::LoadImmutable => nodes.computed(load, ty, args, offset, nodes.epochs.calls),
             Op::LoadAtomic | Op::LoadVolatile => {
                 nodes.memory_changed();

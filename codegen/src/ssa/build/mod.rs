@@ -2,6 +2,7 @@
 
 mod calls;
 mod history;
+mod induction;
 mod memory;
 mod variadic;
 
@@ -12,9 +13,11 @@ use mach::flow::{Block, Ending, Flow, Region};
 use mach::{Arg, Detail, Form, Instruction, Op, Reg, Syntax, Type};
 
 use super::clean::Cleaner;
+use super::events::{Events, LoopEvents};
 use super::numbering::{Epochs, Numbering};
 use super::order::Orderer;
 use super::placement::Placement;
+use super::rotate::Rotator;
 use super::{BlockInfo, Cell, CellInfo, Graph, Kind, Node, Terminator, Value};
 use crate::abi::Passing;
 use crate::pipeline::Input;
@@ -42,12 +45,17 @@ impl From<Value> for Binding {
 #[derive(Clone, Copy, Default)]
 struct Arrivals {
     epochs: Option<Epochs>,
+    edges: u32,
     is_built: bool,
+    header: induction::Header,
 }
 
 #[derive(Default)]
 pub struct Builder {
     numbering: Numbering,
+    loops: LoopEvents,
+    rotator: Option<Box<Rotator>>,
+    induction: induction::Induction,
     placement: Placement,
     orderer: Orderer,
     cleaner: Cleaner,
@@ -65,6 +73,22 @@ pub struct Builder {
 
 impl Builder {
     pub(crate) fn build(&mut self, input: Input, flow: &Flow, dominators: &Dominators) -> &Graph {
+        let mut rotator = self.rotator.take().unwrap_or_default();
+        let studies_loops = input.options.optimise && dominators.has_cycle;
+        if studies_loops {
+            self.loops.find(input.function, flow, dominators);
+        }
+        if studies_loops && !input.wants_small_code() && rotator.rotate(input.function, flow, &self.loops) {
+            self.loops.find(input.function, &rotator.flow, &rotator.dominators);
+            self.build_on(input, &rotator.flow, &rotator.dominators);
+        } else {
+            self.build_on(input, flow, dominators);
+        }
+        self.rotator = Some(rotator);
+        &self.numbering.graph
+    }
+
+    fn build_on(&mut self, input: Input, flow: &Flow, dominators: &Dominators) {
         self.numbering.reset(input, flow.blocks.len());
         let graph = &mut self.numbering.graph;
         self.placement.place(input.function, flow, dominators, &mut graph.cells);
@@ -91,10 +115,10 @@ impl Builder {
         };
         dominators.preorder.iter().for_each(|&block| walk.visit(block));
         walk.unwind_while(|_| true);
-        let graph = &mut self.numbering.graph;
+        walk.collect_rewards();
+        let Numbering { graph, shares, .. } = &mut self.numbering;
         self.orderer.order(graph, flow, dominators);
-        self.cleaner.clean(graph, dominators);
-        graph
+        self.cleaner.clean(graph, dominators, *shares);
     }
 
     fn make_variable_cells(&mut self, Input { function, options, .. }: Input) {
@@ -158,12 +182,16 @@ impl<'a> Walk<'a> {
         let nodes = self.nodes();
         nodes.in_scope[block] = true;
         (nodes.block, nodes.origin, nodes.epochs) = (block, u32::MAX, epochs.unwrap_or_default());
-        let has_later_edges = later.count() > 0;
+        let (start, has_later_edges) = (nodes.graph.nodes.len(), later.clone().count() > 0);
         if has_later_edges {
-            nodes.called();
-            nodes.collected();
+            let is_studied = self.input.options.optimise && later.clone().all(|&it| dominators.dominates(block, it));
+            let events = if is_studied { self.state.loops.around(block) } else { Events::ALL };
+            self.nodes().pass(events);
         }
-        let start = nodes.graph.nodes.len();
+        self.state.arrivals[block].header.facts = self.nodes().facts.height();
+        if let (Terminator::Branch(test), [_]) = (self.graph().blocks[parent].terminator, flow.predecessors(block)) {
+            self.nodes().assume(test, flow.successors(parent)[0] == block);
+        }
         self.enter(block, has_later_edges);
         for at in info.code.range() {
             self.nodes().origin = at as u32;
@@ -186,6 +214,7 @@ impl<'a> Walk<'a> {
         let state = &mut *self.state;
         while let Some((block, length)) = state.path.pop_if(|&mut (block, _)| is_left(block)) {
             state.numbering.in_scope[block] = false;
+            state.numbering.facts.forget_above(state.arrivals[block].header.facts);
             for (reg, binding) in state.undo.drain(length..).rev() {
                 let old = std::mem::replace(&mut state.bindings[reg], binding).value;
                 let until = if state.placement.is_local(reg) { 0 } else { u32::MAX };
@@ -451,11 +480,14 @@ impl<'a> Walk<'a> {
         match op {
             Op::Checkbound => {
                 let holds = nodes.binary(Op::Ult, Type::I32, y, x);
-                if nodes.graph.constant(holds) == Some(1) {
-                    NONE
-                } else {
-                    nodes.computed(Kind::Check, ty, [holds, NONE, NONE], 0, 0)
+                let check = Value::new(nodes.graph.nodes.len());
+                if nodes.graph.constant(holds) != Some(1)
+                    && nodes.computed(Kind::Check, ty, [holds, NONE, NONE], 0, 0) == check
+                {
+                    self.attempt(holds, induction::Reward::Check(check));
+                    self.nodes().assume(holds, true);
                 }
+                NONE
             }
             Op::Opaque => {
                 nodes.called();
@@ -516,8 +548,9 @@ impl<'a> Walk<'a> {
                 let holds = self.test(test, Type::I32, [x, y]);
                 match self.graph().constant(holds) {
                     Some(known) => return self.jump(successors[usize::from(known == 0)]),
-                    None => Terminator::Branch(holds),
+                    None => self.attempt(holds, induction::Reward::Branch(block, [successors[0], successors[1]])),
                 }
+                Terminator::Branch(holds)
             }
             Ending::Switch => {
                 let index = self.value(function.args(last())[0]);
@@ -574,13 +607,16 @@ impl<'a> Walk<'a> {
             let value = self.current(self.state.placement.phis[target.index()][index]);
             self.graph().lists.push(value);
         }
+        let arguments = Span::new(start, self.graph().lists.len());
+        self.prove_on_back_edge(target, arguments.range());
         self.arrive(target);
-        Terminator::Jump(target, Span::new(start, self.graph().lists.len()))
+        Terminator::Jump(target, arguments)
     }
 
     fn arrive(&mut self, target: Block) {
         let nodes = &mut self.state.numbering;
         let mine = nodes.epochs;
+        self.state.arrivals[target].edges += 1;
         let theirs = self.state.arrivals[target].epochs.get_or_insert(mine);
         for (their, my) in
             [(&mut theirs.heap, mine.heap), (&mut theirs.memory, mine.memory), (&mut theirs.calls, mine.calls)]

@@ -1,0 +1,202 @@
+//! Moves the test at the top of an inner loop to its bottom, and puts a copy in front of the loop. That saves a jump in
+//! each round. And as the copy dominates the loop, what it loads and checks need not be done again there.
+//!
+//! It works on the flow graph, before there are any values: a copy is one more block with the same instructions.
+
+use mach::collections::{Span, refill};
+use mach::dominators::Dominators;
+use mach::flow::{Block, BlockInfo, Ending, Flow};
+use mach::{Arg, Function, Instruction, Op};
+
+use super::events::LoopEvents;
+use super::loops::LoopId;
+
+/// The most Mach instructions and blocks that are copied for one loop.
+const MAX_COPIED: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Rotator {
+    pub flow: Flow,
+    pub dominators: Dominators,
+    /// The blocks to copy, from the header on, and each loop's run of them.
+    chains: Vec<Block>,
+    runs: Vec<Span>,
+    /// By register: an inner loop that changes it, and whether several do.
+    changed_in: Vec<(LoopId, bool)>,
+    /// By block: its copy, if it has one.
+    copies: Vec<Option<Block>>,
+    edges: Vec<(Block, Block)>,
+}
+
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    function: &'a Function,
+    flow: &'a Flow,
+    loops: &'a LoopEvents,
+}
+
+fn is_marker(op: Op) -> bool {
+    matches!(op, Op::Catch | Op::CatchRec | Op::End | Op::Variable | Op::Parameter)
+}
+
+impl Source<'_> {
+    fn is_in(self, id: LoopId, block: Block) -> bool {
+        self.loops.forest.innermost[block] == id
+    }
+
+    /// The only successor within the loop, if nothing else leads there.
+    fn next(self, id: LoopId, block: Block) -> Option<Block> {
+        let next = match (self.flow.blocks[block].ending, self.flow.successors(block)) {
+            (Ending::Jump, &[next]) => next,
+            (Ending::Test, &[next, exit] | &[exit, next]) if !self.is_in(id, exit) => next,
+            _ => return None,
+        };
+        let is_plain = self.flow.blocks[next].region == self.flow.blocks[block].region;
+        (is_plain && self.flow.predecessors(next).len() == 1).then_some(next)
+    }
+
+    /// How many of a block's instructions do something.
+    fn size(self, block: Block) -> usize {
+        self.function.body[self.flow.blocks[block].code.range()].iter().filter(|it| !is_marker(it.op)).count()
+    }
+
+    /// Whether the loop does nothing from here to its header.
+    fn is_bottom(self, id: LoopId, block: Block) -> bool {
+        let is_empty = |block: &Block| self.size(*block) == 0;
+        let is_jump = |block: &Block| is_empty(block) && self.flow.blocks[*block].ending == Ending::Jump;
+        let rest = std::iter::successors(Some(block), |it| is_jump(it).then(|| self.flow.successors(*it)[0]));
+        rest.take(MAX_COPIED).any(|block| block == self.loops.forest.headers[id])
+    }
+
+    /// Which products fuse depends on where paths join, so what takes part in that is not copied.
+    fn can_copy(self, instruction: &Instruction) -> bool {
+        match instruction.op {
+            Op::Addf | Op::Subf | Op::MulfContract => false,
+            Op::Move => !self.function.type_of(self.function.args(instruction)[0]).is_float(),
+            Op::Load | Op::LoadImmutable | Op::Checkbound => true,
+            op => op.is_pure() || is_marker(op),
+        }
+    }
+}
+
+impl Rotator {
+    /// Returns whether it has made a new flow graph.
+    pub fn rotate(&mut self, function: &Function, flow: &Flow, loops: &LoopEvents) -> bool {
+        let (source, forest) = (Source { function, flow, loops }, &loops.forest);
+        self.chains.clear();
+        self.runs.clear();
+        self.changed_in.clear();
+        for id in forest.ids().filter(|&id| !forest.loops[id].has_inner) {
+            self.choose(source, id);
+        }
+        if !self.runs.is_empty() {
+            self.copy(source);
+        }
+        !self.runs.is_empty()
+    }
+
+    /// Copies up to the first test that can end the loop, and on through those that only the first round can fail.
+    fn choose(&mut self, source: Source, id: LoopId) {
+        let (start, header) = (self.chains.len(), source.loops.forest.headers[id]);
+        let ends_in_test = |&latch: &Block| {
+            let before = source.flow.predecessors(latch);
+            source.is_in(id, latch)
+                && source.is_bottom(id, latch)
+                && source.next(id, before[0]) == Some(latch)
+                && source.flow.blocks[before[0]].ending == Ending::Test
+        };
+        if source.flow.predecessors(header).iter().any(ends_in_test) {
+            return;
+        }
+        let (mut block, mut size, mut kept, mut has_varied) = (header, 0, start, false);
+        while let Some(next) = source.next(id, block) {
+            let info = source.flow.blocks[block];
+            size += source.size(block) + 1;
+            if size > MAX_COPIED || !source.function.body[info.code.range()].iter().all(|it| source.can_copy(it)) {
+                break;
+            }
+            self.chains.push(block);
+            let varies = self.follow(source, id, info);
+            if info.ending == Ending::Test {
+                if varies && std::mem::replace(&mut has_varied, true) || source.is_bottom(id, next) {
+                    break;
+                }
+                kept = self.chains.len();
+            }
+            block = next;
+        }
+        self.chains.truncate(kept);
+        self.runs.extend((kept > start).then_some(Span::new(start, kept)));
+    }
+
+    /// Guesses which registers a block gives the same value in each round, and returns whether its test varies.
+    fn follow(&mut self, source: Source, id: LoopId, info: BlockInfo) -> bool {
+        let (function, events) = (source.function, source.loops.by_loop[id]);
+        if self.changed_in.is_empty() {
+            self.find_changes(source);
+        }
+        let mut varies = false;
+        for instruction in
+            &function.body[info.code.start as usize..][..info.code.len() + usize::from(info.ending == Ending::Test)]
+        {
+            let is_changed = |&(within, is_shared): &(LoopId, bool)| within == id || is_shared;
+            varies = function
+                .args(instruction)
+                .iter()
+                .any(|arg| matches!(arg, &Arg::Reg(reg) if is_changed(&self.changed_in[reg])))
+                || instruction.op == Op::Load && events.writes
+                || instruction.op == Op::LoadImmutable && events.calls;
+            for &reg in function.results(instruction) {
+                self.changed_in[reg] = (if varies { id } else { LoopId::NONE }, false);
+            }
+        }
+        varies
+    }
+
+    fn find_changes(&mut self, Source { function, flow, loops }: Source) {
+        refill(&mut self.changed_in, function.reg_types.len(), (LoopId::NONE, false));
+        for (info, &id) in flow.blocks.iter().zip(&loops.forest.innermost).filter(|&(_, &id)| id != LoopId::NONE) {
+            let assigned = function.body[info.code.range()].iter().flat_map(|it| function.results(it)).copied();
+            let passed = (info.ending == Ending::Restart).then(|| {
+                let arguments = &function.args(&function.body[info.code.end as usize])[1..];
+                function.params().zip(arguments).filter(|&(param, &arg)| arg != Arg::Reg(param)).map(|it| it.0)
+            });
+            for reg in assigned.chain(passed.into_iter().flatten()) {
+                let (within, is_shared) = self.changed_in[reg];
+                self.changed_in[reg] = (id, is_shared || within != LoopId::NONE && within != id);
+            }
+        }
+    }
+
+    fn copy(&mut self, source: Source) {
+        let (flow, innermost, blocks) = (source.flow, &source.loops.forest.innermost, &mut self.flow.blocks);
+        blocks.clone_from(&flow.blocks);
+        self.flow.regions.clone_from(&flow.regions);
+        refill(&mut self.copies, blocks.len(), None);
+        for &block in &self.chains {
+            self.copies[block] = Some(Block::new(blocks.len()));
+            blocks.push(flow.blocks[block]);
+        }
+        self.edges.clear();
+        for from in (0..flow.blocks.len()).map(Block::new) {
+            let (info, copy) = (flow.blocks[from], self.copies[from]);
+            for &to in flow.successors(from) {
+                match (copy, self.copies[to]) {
+                    (None, Some(entry)) if innermost[from] != innermost[to] => self.edges.push((from, entry)),
+                    (None, _) => self.edges.push((from, to)),
+                    (Some(copy), Some(next)) => self.edges.extend([(from, to), (copy, next)]),
+                    // `to` becomes a join, so each edge from a test needs a block of its own.
+                    (Some(copy), None) => {
+                        for test in [from, copy] {
+                            let (side, code) = (Block::new(blocks.len()), Span { start: info.code.end, ..info.code });
+                            blocks.push(BlockInfo { code, ending: Ending::Jump, ..info });
+                            self.edges.extend([(test, side), (side, to)]);
+                        }
+                    }
+                }
+            }
+        }
+        self.flow.connect(&self.edges);
+        self.dominators.build(&self.flow);
+    }
+}
