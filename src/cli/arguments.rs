@@ -8,7 +8,7 @@ use machlift::Options;
 
 use crate::failure::Failure;
 
-/// Compiles Mach, a small IR, and OCaml to object files.
+/// Compiles Mach, a small IR, and OCaml and Panda assembly to object files.
 #[derive(Parser)]
 #[command(name = "machlift", version)]
 pub struct Arguments {
@@ -18,9 +18,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Compile a file of Mach to an object file
+    /// Compile a file of Mach or Panda assembly to an object file
     Compile {
-        /// A .mach file, or - for standard input
+        /// A .mach or .pa file, or - for standard input
         file: PathBuf,
         /// Where to write, or - for standard output [default: the file's name with .o or .s, in this folder]
         #[arg(short, value_name = "OUT")]
@@ -28,6 +28,9 @@ pub enum Command {
         /// Write assembly text in place of an object
         #[arg(short = 'S')]
         assembly: bool,
+        /// Also write the C source of the built-in runtime into a folder
+        #[arg(long, value_name = "FOLDER")]
+        runtime: Option<PathBuf>,
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
@@ -35,7 +38,7 @@ pub enum Command {
     },
     /// Compile, link with the C compiler and run, under qemu if the target is foreign
     Run {
-        /// Files of Mach, and any that the C compiler takes
+        /// Files of Mach or Panda assembly, and any that the C compiler takes
         #[arg(required = true)]
         files: Vec<PathBuf>,
         #[command(flatten)]
@@ -46,9 +49,9 @@ pub enum Command {
         #[arg(last = true)]
         args: Vec<OsString>,
     },
-    /// Parse and verify a file of Mach
+    /// Parse and verify a file of Mach or Panda assembly
     Check {
-        /// A .mach file, or - for standard input
+        /// A .mach or .pa file, or - for standard input
         file: PathBuf,
         #[command(flatten)]
         target: Target,

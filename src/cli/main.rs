@@ -20,8 +20,8 @@ use job::Job;
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
-        Command::Compile { file, output, assembly, target, tuning } => {
-            compile(&file, output, &target, Job::new(&tuning).assembly(assembly))
+        Command::Compile { file, output, assembly, runtime, target, tuning } => {
+            compile(&file, output, runtime, &target, Job::new(&tuning).assembly(assembly))
         }
         Command::Run { files, target, tuning, args } => run::run(&files, &target, &tuning, &args),
         Command::Check { file, target } => check(&file, &target),
@@ -31,10 +31,17 @@ fn main() -> ExitCode {
     outcome.unwrap_or_else(Failure::report)
 }
 
-fn compile(file: &Path, output: Option<PathBuf>, target: &Target, job: Job) -> Result<ExitCode, Failure> {
+fn compile(
+    file: &Path,
+    output: Option<PathBuf>,
+    runtime: Option<PathBuf>,
+    target: &Target,
+    job: Job,
+) -> Result<ExitCode, Failure> {
     let output = output.unwrap_or_else(|| files::default_output(file, if job.writes_assembly { "s" } else { "o" }));
     files::refuse_to_overwrite(file, &output)?;
     files::write_whole(&output, &job.compile_file(file, target)?.bytes)?;
+    runtime.as_deref().map(files::write_runtime).transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -23,6 +23,9 @@ impl Case {
             text += include_str!("runtime.mach");
             companions.push(support::root().join("tests/support/runtime.c"));
         }
+        if text.lines().any(|line| line == "runtime builtin") {
+            companions.push(support::root().join("runtime/machlift_runtime.c"));
+        }
         Case { text, companions }
     }
 
@@ -88,12 +91,14 @@ impl Case {
         let program = object.with_extension("exe");
         let mut cc = target.cc();
         cc.args(&self.companions).arg("-I").arg(support::root().join("tests/support"));
+        cc.arg("-I").arg(support::root().join("runtime"));
         if !self.directives("run").is_empty() {
             fs::write(object.with_extension("c"), self.driver()?)?;
             cc.arg(object.with_extension("c"));
         }
         support::succeed(cc.arg(object).args(link_flags).args(["-lm", "-o"]).arg(&program))?;
-        let done = support::output(&mut target.launch(&program))?;
+        let settings = self.directives("environment").into_iter().filter_map(|setting| setting.split_once('='));
+        let done = support::output(target.launch(&program).envs(settings))?;
         let expected: String = self.directives("output").iter().map(|line| format!("{line}\n")).collect();
         let status = done.status.code().or(done.status.signal().map(|signal| 128 + signal));
         let wanted = self.directives("status").first().map_or(Ok(0), |status| status.parse())?;

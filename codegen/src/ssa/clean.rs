@@ -1,4 +1,4 @@
-//! Removes phis that choose between one value and themselves, and counts the uses of live values.
+//! Removes phis that choose between one value and themselves, or as another does, and counts the uses of live values.
 
 use mach::collections::refill;
 use mach::dominators::Dominators;
@@ -7,6 +7,9 @@ use mach::flow::Block;
 use super::hoist::Hoister;
 use super::replace::Replacements;
 use super::{Graph, Kind, Terminator, Value};
+
+/// How many phis before it each is compared with.
+const MAX_TWINS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Cleaner {
@@ -53,7 +56,20 @@ impl Cleaner {
                     graph.phi_arguments(block, index).map(|it| self.replacements.resolve(it)).filter(|&it| it != phi);
                 let only = others.next().filter(|&first| others.all(|other| other == first));
                 drop(others);
-                let Some(only) = only else { continue };
+                let is_twin = |&other: &usize| {
+                    let arguments = |index| graph.phi_arguments(block, index).map(|it| self.replacements.resolve(it));
+                    let twin = graph.list(phis)[other];
+                    twin != Value::NONE
+                        && graph.nodes[twin].ty == graph.nodes[phi].ty
+                        && arguments(other).eq(arguments(index))
+                };
+                let Some(only) = only else {
+                    if let Some(other) = (index.saturating_sub(MAX_TWINS)..index).find(is_twin) {
+                        self.replacements.replace(phi, graph.list(phis)[other]);
+                        graph.lists[at] = Value::NONE;
+                    }
+                    continue;
+                };
                 let node = &graph.nodes[only];
                 if node.is_constant() || node.block != block && dominators.dominates(node.block, block) {
                     self.replacements.replace(phi, only);

@@ -127,9 +127,11 @@ impl View<'_> {
 
     /// From the facts about the two, and about each with a third.
     fn related(self, x: Value, y: Value) -> Outcomes {
-        self.about(x).fold(Outcomes::ALL, |known, first| match first.other == y {
-            true => known.and(first.outcomes),
-            false => (self.about(first.other).filter(|second| second.other == y))
+        self.about(x).fold(Outcomes::ALL, |known, first| match [first.other, y].map(|it| self.graph.constant(it)) {
+            _ if first.other == y => known.and(first.outcomes),
+            // A range cannot say that a number is above another unsigned, since it may then be negative.
+            [Some(a), Some(b)] => known.and(first.outcomes.then(Range::new(a, a).outcomes(Range::new(b, b)))),
+            _ => (self.about(first.other).filter(|second| second.other == y))
                 .fold(known, |known, second| known.and(first.outcomes.then(second.outcomes))),
         })
     }

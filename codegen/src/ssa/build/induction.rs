@@ -100,14 +100,32 @@ impl Walk<'_> {
         (!goal.needs_natural || known.is_natural(counter)) && (!goal.needs_less || known.proves(Op::Lt, counter, bound))
     }
 
+    /// Another phi that always equals the counter, in a loop with one way in and this one way round. Rotation makes one
+    /// where the test reads a copy of the counter.
+    fn twin(&self, counter: Value, arguments: std::ops::Range<usize>) -> Option<Value> {
+        let graph = &self.state.numbering.graph;
+        let (header, index) = (graph.nodes[counter].block, graph.nodes[counter].number as usize);
+        let entrance = match *self.flow.predecessors(header) {
+            [entrance, latch] | [latch, entrance] if latch == self.state.numbering.block => entrance,
+            _ => return None,
+        };
+        let Terminator::Jump(_, first) = graph.blocks[entrance].terminator else { return None };
+        let (phis, edges) = (graph.list(graph.blocks[header].phis), [graph.list(first), &graph.lists[arguments]]);
+        let is_twin = |&at: &usize| at != index && edges.iter().all(|edge| edge[at] == edge[index]);
+        (0..phis.len().min(MAX_GOALS)).find(is_twin).map(|at| phis[at])
+    }
+
     pub(super) fn prove_on_back_edge(&mut self, header: Block, arguments: std::ops::Range<usize>) {
         let mut next = self.state.arrivals[header].header.last_goal;
         while let Some(at) = next.filter(|_| self.dominators.dominates(header, self.state.numbering.block)) {
-            let (goal, nodes) = (self.state.induction.goals[at], &mut self.state.numbering);
+            let goal = self.state.induction.goals[at];
+            let (twin, nodes) = (self.twin(goal.counter, arguments.clone()), &mut self.state.numbering);
             let (height, zero) = (nodes.facts.height(), nodes.constant(nodes.graph.nodes[goal.counter].ty, 0));
             for (is_claimed, op, other) in [(goal.needs_natural, Op::Ge, zero), (goal.needs_less, Op::Lt, goal.bound)] {
                 if let Some(outcomes) = Outcomes::of(op).filter(|_| is_claimed) {
-                    nodes.facts.assume(&nodes.graph, goal.counter, outcomes, other, 0);
+                    for counter in twin.into_iter().chain([goal.counter]) {
+                        nodes.facts.assume(&nodes.graph, counter, outcomes, other, 0);
+                    }
                 }
             }
             let nodes = &self.state.numbering;
