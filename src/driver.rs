@@ -15,9 +15,15 @@ const WORTH_THREADS: usize = 4000;
 
 /// Verifies a module, and checks that the target can make its calls.
 pub fn check(module: &Module, options: &Options) -> Result<(), Error> {
-    mach::verify_declarations(module)?;
-    let mut compiler = Compiler::new(options.machine, options.codegen);
-    module.functions().iter().try_for_each(|function| compiler.check(module, function))
+    errors(module, options).next().map_or(Ok(()), Err)
+}
+
+/// What `check` finds in each function.
+pub fn errors<'a>(module: &'a Module, options: &Options) -> impl Iterator<Item = Error> + use<'a> {
+    let (first, mut compiler) =
+        (mach::verify_declarations(module).err(), Compiler::new(options.machine, options.codegen));
+    let functions = if first.is_none() { module.functions() } else { &[] };
+    first.into_iter().chain(functions.iter().filter_map(move |function| compiler.check(module, function).err()))
 }
 
 /// Compiles each function, and then adds those that the runtime description asks for.
@@ -63,10 +69,11 @@ fn write<T>(
     writer: fn(Contents) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let table = match module.runtime().safepoints() {
+        #[cfg(feature = "ocaml")]
         Some((SafepointFormat::Ocaml, symbol)) => Some(ocaml::frame_table(module, symbol, functions)?),
         Some((SafepointFormat::Machlift, symbol)) => Some(stack_maps::table(module, symbol, functions)?),
         Some((format, _)) => {
-            return Err(Error::new(format!("there is no writer for safepoints in the format `{format}`")));
+            return Err(Error::new(format!("safepoints in the format `{format}` need the Cargo feature of that name")));
         }
         None => None,
     };

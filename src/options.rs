@@ -25,8 +25,11 @@ pub struct Options {
 impl Options {
     /// Optimised code for a target triple such as `aarch64-unknown-linux-gnu`, compiled on one thread.
     pub fn for_target(triple: &str) -> Result<Self, Error> {
-        let triple: Triple =
-            triple.parse().map_err(|error| Error::new(format!("`{triple}` is not a target: {error}")))?;
+        let triple: Triple = triple.parse().map_err(|error| {
+            let spellings =
+                Machine::TRIPLES.iter().flat_map(|it| [it.to_string(), it.replace("-linux", "-unknown-linux")]);
+            Error::new(format!("`{triple}` is not a target: {error}{}", mach::did_you_mean(triple, spellings)))
+        })?;
         // Apple's tools expect the chain of frames.
         let chains_frames = triple.binary_format == BinaryFormat::Macho;
         let (machine, codegen) =

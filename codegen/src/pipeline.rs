@@ -42,6 +42,8 @@ pub struct Options {
     /// Record the assembly text.
     pub listing: bool,
     pub dump: Option<Stage>,
+    /// Write the dump of the SSA form for Graphviz.
+    pub draws_graph: bool,
     pub timed: bool,
     /// Have the symbolic checker validate each allocation.
     pub checks_allocation: bool,

@@ -51,6 +51,9 @@ impl Level {
 }
 
 impl Machine {
+    pub const TRIPLES: [&str; 4] =
+        ["aarch64-linux-gnu", "x86_64-linux-gnu", "aarch64-apple-darwin", "x86_64-apple-darwin"];
+
     pub fn for_triple(triple: &Triple) -> Result<Machine, Error> {
         use target_lexicon::Architecture::{Aarch64, X86_64};
         let is_apple = match (triple.binary_format, triple.operating_system, triple.pointer_width()) {
@@ -64,7 +67,8 @@ impl Machine {
             (X86_64, Some(false)) => Ok(Machine::X86_64(Level::Baseline)),
             (X86_64, Some(true)) => Ok(Machine::X86_64Apple(Level::Baseline)),
             _ => Err(Error::new(format!(
-                "there is no back end for {triple}; there are for aarch64 and x86_64, each with -linux-gnu or -apple-darwin"
+                "there is no back end for {triple}; there are for {}",
+                Self::TRIPLES.join(", ")
             ))),
         }
     }

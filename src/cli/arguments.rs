@@ -8,9 +8,16 @@ use machlift::Options;
 
 use crate::failure::Failure;
 
+const EXAMPLES: &str = "\
+Examples:
+  machlift run gcd.mach                    Compile, link and run
+  machlift compile gcd.mach -g -o gcd.o    Write an object with debug information
+  machlift compile gcd.mach --explain      See which rule chose each instruction
+  machlift ocaml-exec dune build           Build an OCaml project with machlift";
+
 /// Compiles Mach, a small IR, and OCaml and Panda assembly to object files.
 #[derive(Parser)]
-#[command(name = "machlift", version)]
+#[command(name = "machlift", version, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -64,12 +71,22 @@ pub enum Command {
         target: Target,
     },
     /// Stand in for OCaml 5.3's ocamlopt: the one that MACHLIFT_OCAMLOPT names, or else the one on PATH
+    #[cfg(feature = "ocaml")]
     #[command(disable_help_flag = true)]
     Ocamlopt {
         /// ocamlopt's own arguments, and any of -O0, -j, --dump, --explain and --timings
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Run dune, make or ocamlfind with machlift as its ocamlopt
+    #[cfg(feature = "ocaml")]
+    OcamlExec {
+        /// The command and its arguments, such as `dune build`
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<OsString>,
+    },
+    /// Print the script that makes a shell complete these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The target, and what its objects hold.
@@ -139,6 +156,8 @@ pub enum Dump {
     Mach,
     /// SSA form, simplified
     Ssa,
+    /// The same, as a flow graph for Graphviz
+    Graph,
     /// Machine instructions with virtual registers
     Select,
     /// The same with registers, slots, moves and roots

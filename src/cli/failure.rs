@@ -13,6 +13,8 @@ pub enum Failure {
     Usage(String),
     /// A report that is ready to print, and the status that goes with it.
     Rendered(String, u8),
+    /// Faults in the input.
+    Several(Vec<Failure>),
 }
 
 impl Failure {
@@ -28,12 +30,14 @@ impl Failure {
             Failure::Plain(message) => (titled(&message), 1),
             Failure::Usage(message) => (titled(&message), 2),
             Failure::Rendered(text, status) => (text, status),
+            Failure::Several(all) => return all.into_iter().fold(ExitCode::FAILURE, |_, it| it.report()),
         };
         _ = writeln!(anstream::stderr(), "{text}");
         ExitCode::from(status)
     }
 }
 
+#[cfg(feature = "ocaml")]
 impl From<ocaml::Failure> for Failure {
     fn from(failure: ocaml::Failure) -> Self {
         match failure {

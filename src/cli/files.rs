@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use machlift::{Error, Module, RUNTIME_FILES};
+use machlift::{Error, Module, Options, RUNTIME_FILES, driver};
 
 use crate::failure::Failure;
 
@@ -41,11 +41,27 @@ impl Source {
 
     pub fn parse(&self) -> Result<Module, Failure> {
         if self.is_panda {
-            return panda::translate(&self.text, &self.name).map_err(|error| self.point(error.offset, &error.message));
+            #[cfg(feature = "panda")]
+            return panda::translate(&self.text, &self.name).map_err(|errors| {
+                Failure::Several(errors.iter().map(|it| self.point(it.offset, &it.message)).collect())
+            });
+            #[cfg(not(feature = "panda"))]
+            return Err(Failure::Plain(format!("{} needs machlift's Cargo feature `panda`", self.name)));
         }
-        let mut module = machlift::parse(&self.text).map_err(|error| self.blame(&error))?;
+        let mut module = mach::parse_or_list_errors(&self.text)
+            .map_err(|errors| Failure::Several(errors.iter().map(|error| self.blame(error)).collect()))?;
         module.set_source_name(&self.name);
         Ok(module)
+    }
+
+    /// With the faults of the other functions too, if `first` is one that checking finds.
+    pub fn blame_all(&self, first: &Error, module: &Module, options: &Options) -> Failure {
+        let all: Vec<Error> = driver::errors(module, options).take(Error::MAX_LISTED).collect();
+        if all.contains(first) {
+            Failure::Several(all.iter().map(|it| self.blame(it)).collect())
+        } else {
+            self.blame(first)
+        }
     }
 
     pub fn blame(&self, error: &Error) -> Failure {

@@ -51,7 +51,8 @@ impl<'a> Job<'a> {
             }
         };
         let mach_text = Some(&source).filter(|source| !source.is_panda);
-        let bytes = self.compile(&module, options, mach_text, |error| source.blame(&error))?;
+        let bytes =
+            self.compile(&module, options.clone(), mach_text, |error| source.blame_all(&error, &module, &options))?;
         self.finish(&source.name);
         Ok(Compiled { bytes, needs_runtime: module.needs_builtin_runtime() })
     }
@@ -70,11 +71,12 @@ impl<'a> Job<'a> {
         options.codegen.debug |= dump == Some(Dump::Homes);
         options.codegen.listing = self.writes_assembly || explain || dump == Some(Dump::Emit);
         options.codegen.dump = match dump {
-            Some(Dump::Ssa) => Some(Stage::Ssa),
+            Some(Dump::Ssa | Dump::Graph) => Some(Stage::Ssa),
             Some(Dump::Select) => Some(Stage::Select),
             Some(Dump::Allocate) => Some(Stage::Allocate),
             _ => None,
         };
+        options.codegen.draws_graph = dump == Some(Dump::Graph);
         if dump == Some(Dump::Mach) {
             files::print(module.to_string().as_bytes())?;
         }

@@ -6,6 +6,9 @@ mod failure;
 mod files;
 mod interpret;
 mod job;
+#[cfg(feature = "ocaml")]
+mod ocaml_exec;
+#[cfg(feature = "ocaml")]
 mod ocamlopt;
 mod run;
 
@@ -13,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Target};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use failure::Failure;
 use files::Source;
 use job::Job;
@@ -26,7 +29,15 @@ fn main() -> ExitCode {
         Command::Run { files, target, tuning, args } => run::run(&files, &target, &tuning, &args),
         Command::Check { file, target } => check(&file, &target),
         Command::Interpret { file, target } => interpret::run(&file, &target),
+        #[cfg(feature = "ocaml")]
         Command::Ocamlopt { args } => ocamlopt::run(args),
+        #[cfg(feature = "ocaml")]
+        Command::OcamlExec { command } => ocaml_exec::run(&command[0], &command[1..]),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "machlift", &mut script);
+            files::print(&script).map(|()| ExitCode::SUCCESS)
+        }
     };
     outcome.unwrap_or_else(Failure::report)
 }
@@ -50,10 +61,13 @@ fn check(file: &Path, target: &Target) -> Result<ExitCode, Failure> {
     let source = Source::read(file)?;
     let module = source.parse()?;
     match target.options() {
-        Ok(options) => machlift::driver::check(&module, &options),
-        Err(_) if target.triple.is_none() => machlift::verify(&module),
-        Err(failure) => return Err(failure),
-    }
-    .map_err(|error| source.blame(&error))?;
+        Ok(options) => {
+            machlift::driver::check(&module, &options).map_err(|it| source.blame_all(&it, &module, &options))
+        }
+        Err(_) if target.triple.is_none() && target.cpu.is_none() => {
+            machlift::verify(&module).map_err(|it| source.blame(&it))
+        }
+        Err(failure) => Err(failure),
+    }?;
     Ok(ExitCode::SUCCESS)
 }

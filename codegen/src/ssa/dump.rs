@@ -1,4 +1,4 @@
-//! Prints the SSA form, for `--dump ssa`.
+//! Prints the SSA form, for `--dump ssa` and `--dump graph`.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -98,24 +98,45 @@ impl Dump<'_> {
             Terminator::Trap => writeln!(out, "    trap"),
         }
     }
+
+    fn block(&self, out: &mut Formatter, block: Block) -> fmt::Result {
+        let (graph, info) = (self.graph, &self.graph.blocks[block]);
+        write!(out, "  b{}:{}", info.position, if info.cold { " cold" } else { "" })?;
+        if info.innermost != LoopId::NONE {
+            write!(out, " in the loop of b{}", graph.loops[info.innermost].start)?;
+        }
+        writeln!(out)?;
+        let mut live =
+            info.nodes.range().map(Value::new).filter(|&it| graph.is_live(it) && !graph.nodes[it].is_constant());
+        live.try_for_each(|value| self.node(out, value))?;
+        self.terminator(out, block)
+    }
+
+    fn drawing(&self, out: &mut Formatter, name: SymbolText) -> fmt::Result {
+        let label =
+            |text: String| text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\l");
+        writeln!(out, "digraph {{\n  label=\"{}\"\n  node [shape=box, fontname=monospace]", label(name.to_string()))?;
+        for (position, &block) in self.graph.order.iter().enumerate() {
+            writeln!(
+                out,
+                "  b{position} [label=\"{}\"]",
+                label(fmt::from_fn(|out| self.block(out, block)).to_string())
+            )?;
+            for &next in &self.graph.successors[block.index()] {
+                writeln!(out, "  b{position} -> b{}", self.graph.blocks[next].position)?;
+            }
+        }
+        writeln!(out, "}}")
+    }
 }
 
 impl Display for Dump<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let graph = self.graph;
-        writeln!(out, "{}:", SymbolText(self.input.module, self.input.function.symbol))?;
-        for &block in &graph.order {
-            let info = &graph.blocks[block];
-            write!(out, "  b{}:{}", info.position, if info.cold { " cold" } else { "" })?;
-            if info.innermost != LoopId::NONE {
-                write!(out, " in the loop of b{}", graph.loops[info.innermost].start)?;
-            }
-            writeln!(out)?;
-            let mut live =
-                info.nodes.range().map(Value::new).filter(|&it| graph.is_live(it) && !graph.nodes[it].is_constant());
-            live.try_for_each(|value| self.node(out, value))?;
-            self.terminator(out, block)?;
+        let name = SymbolText(self.input.module, self.input.function.symbol);
+        if self.input.options.draws_graph {
+            return self.drawing(out, name);
         }
-        Ok(())
+        writeln!(out, "{name}:")?;
+        self.graph.order.iter().try_for_each(|&block| self.block(out, block))
     }
 }

@@ -42,6 +42,11 @@ fn failed(doing: impl std::fmt::Display) -> impl FnOnce(io::Error) -> Failure {
     move |error| Failure::Other(format!("cannot {doing}: {error}"))
 }
 
+pub fn cache_folder() -> Result<PathBuf, Failure> {
+    let all = dirs::cache_dir().ok_or_else(|| Failure::Other("there is no cache folder: set XDG_CACHE_HOME".into()))?;
+    Ok(all.join("machlift"))
+}
+
 impl Installation {
     /// The compiler that `MACHLIFT_OCAMLOPT` names, or else `ocamlopt`.
     pub fn find() -> Result<Self, Failure> {
@@ -124,9 +129,7 @@ impl Installation {
         let libraries = Path::new(self.setting("standard_library")).join("compiler-libs/ocamloptcomp.cmxa");
         let mut key = DefaultHasher::new();
         (HELPER_SOURCE, &self.config, fs::metadata(libraries).and_then(|it| it.modified()).ok()).hash(&mut key);
-        let cache =
-            dirs::cache_dir().ok_or_else(|| Failure::Other("there is no cache folder: set XDG_CACHE_HOME".into()))?;
-        let folder = cache.join(format!("machlift/ocaml-{:016x}", key.finish()));
+        let folder = cache_folder()?.join(format!("ocaml-{:016x}", key.finish()));
         let helper = folder.join("helper");
         if helper.exists() {
             return Ok(helper);

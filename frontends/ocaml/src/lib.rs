@@ -13,7 +13,7 @@ mod wire;
 use std::fmt;
 
 pub use frame_table::frame_table;
-pub use installation::{Compiled, Installation};
+pub use installation::{Compiled, Installation, cache_folder};
 pub use unit::{Handover, Step, Unit};
 
 /// Why OCaml code could not be compiled.

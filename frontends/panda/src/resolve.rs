@@ -1,7 +1,7 @@
 //! Applies the table of bytecodes to each instruction, and looks up what its operands name.
 
 use hashbrown::HashMap;
-use mach::{Chunk, Type};
+use mach::{Chunk, Type, did_you_mean};
 
 use crate::bytecodes::{self, Action, Bytecode, Check, Place, Syntax, Typing};
 use crate::lexer::Token;
@@ -103,7 +103,7 @@ impl Step {
     }
 }
 
-pub fn bodies(program: &mut Program) -> Result<Vec<Body>> {
+pub fn bodies(program: &mut Program) -> Vec<Result<Body>> {
     let with_code = program.methods.iter().enumerate().filter_map(|(id, method)| match method.implementation {
         Implementation::Code(code) => Some((id, code)),
         _ => None,
@@ -145,7 +145,8 @@ struct Resolver<'p, 's> {
 
 impl Resolver<'_, '_> {
     fn label(&self, label: Token) -> Result<usize> {
-        self.labels.get(label.text).map_or_else(|| refuse(label.offset, "there is no such label"), |&step| Ok(step))
+        let unknown = || format!("there is no such label{}", did_you_mean(label.text, self.labels.keys()));
+        self.labels.get(label.text).map_or_else(|| refuse(label.offset, unknown()), |&step| Ok(step))
     }
 
     fn catch(&mut self, catch: &Catch) -> Result<(std::ops::Range<usize>, Handler)> {
@@ -175,9 +176,10 @@ impl Resolver<'_, '_> {
     fn step(&mut self, instruction: &Instruction) -> Result<Step> {
         let Instruction { mnemonic, operands, overload } = instruction;
         let Some(bytecode) = bytecodes::find(mnemonic.text) else {
+            let guess = did_you_mean(mnemonic.text, bytecodes::mnemonics());
             return refuse(
                 mnemonic.offset,
-                format!("there is no instruction `{}` in the static language", mnemonic.text),
+                format!("there is no instruction `{}` in the static language{guess}", mnemonic.text),
             );
         };
         let (offset, class, checks) = (mnemonic.offset, ClassId::OBJECT, bytecode.checks.to_vec());

@@ -9,7 +9,9 @@ use super::lexer::{Kind, Tokens};
 use super::names::Sigilled;
 use super::types::TypeNames;
 use crate::builder::Given;
-use crate::{Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Ordering, Position, Reg, Syntax, Type};
+use crate::{
+    Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Ordering, Position, Reg, Syntax, Type, did_you_mean,
+};
 
 /// What the next `}` closes.
 enum Open<'t> {
@@ -41,6 +43,8 @@ struct Target<'t> {
 struct Scope<'t> {
     regs: HashMap<Cow<'t, str>, Reg>,
     labels: HashMap<&'t str, Label>,
+    /// With the statement that first names each.
+    unplaced: HashMap<&'t str, Position>,
     /// The handlers of each name that can be reached, innermost last.
     handlers: HashMap<&'t str, Vec<Label>>,
 }
@@ -52,10 +56,11 @@ struct BodyParser<'p, 't> {
     builder: Builder<'p>,
     scope: Scope<'t>,
     open: Vec<Open<'t>>,
+    errors: &'p mut Vec<Error>,
 }
 
 pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(), Error> {
-    let Parser { tokens, module, locations, types, .. } = parser;
+    let Parser { tokens, module, locations, types, errors, .. } = parser;
     let mut builder = Builder::new(module, header.symbol)?;
     let start = std::mem::replace(&mut tokens.at, header.location);
     builder.set_function_location(tokens.location(locations)?);
@@ -69,7 +74,7 @@ pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(
             return Err(Error::at(position, "two parameters have this name"));
         }
     }
-    BodyParser { tokens, locations, types, builder, scope, open: Vec::new() }.run()
+    BodyParser { tokens, locations, types, builder, scope, open: Vec::new(), errors }.run()
 }
 
 impl<'t> BodyParser<'_, 't> {
@@ -79,14 +84,39 @@ impl<'t> BodyParser<'_, 't> {
             self.builder.position = self.tokens.position();
             self.builder.set_location(LocationId::NONE);
             if !self.tokens.eat("}") {
-                self.statement()?;
+                let start = self.tokens.at;
+                self.statement().or_else(|error| self.recover(start, error))?;
             } else if let Some(open) = self.open.pop() {
                 self.close(open)?;
             } else {
                 self.builder.function.end = self.builder.position;
+                self.check_labels();
                 return self.builder.finish();
             }
         }
+    }
+
+    /// The verifier would find these too, but could not guess what was meant.
+    fn check_labels(&mut self) {
+        let Scope { labels, unplaced, .. } = &self.scope;
+        let mut missing: Vec<(&str, Position)> = unplaced.iter().map(|(&name, &position)| (name, position)).collect();
+        missing.sort_by_key(|(_, position)| position.offset());
+        for (name, position) in missing.into_iter().take(Error::MAX_LISTED.saturating_sub(self.errors.len())) {
+            let guess = did_you_mean(name, labels.keys().filter(|it| !unplaced.contains_key(*it)));
+            self.errors.push(Error::at(position, format!("this label is never placed{guess}")));
+        }
+    }
+
+    /// Notes an error, and goes on as if the statement had assigned its registers.
+    fn recover(&mut self, start: usize, error: Error) -> Result<(), Error> {
+        self.tokens.at = start;
+        let targets = if self.tokens.kind() == Kind::Reg { self.tokens.list(read_target).ok() } else { None };
+        targets.into_iter().flatten().for_each(|target| _ = self.assigned(target, Type::I64));
+        if self.errors.len() + 1 >= Error::MAX_LISTED || !self.tokens.skip_statement() || self.tokens.at == start {
+            return Err(error);
+        }
+        self.errors.push(error);
+        Ok(())
     }
 
     fn close(&mut self, open: Open<'t>) -> Result<(), Error> {
@@ -200,7 +230,10 @@ impl<'t> BodyParser<'_, 't> {
             Kind::Symbol => Ok(self.tokens.symbol(self.builder.module())?.into()),
             Kind::Reg => match self.scope.regs.get(&self.tokens.name(Kind::Reg, "a register")?) {
                 Some(&reg) => Ok(reg.into()),
-                None => Err(Error::at(position, format!("{text} is read before it is assigned"))),
+                None => {
+                    let guess = did_you_mean(text, self.scope.regs.keys().map(|it| Sigilled('%', it).to_string()));
+                    Err(Error::at(position, format!("{text} is read before it is assigned{guess}")))
+                }
             },
             _ => self.tokens.literal(),
         }
@@ -322,7 +355,10 @@ impl<'t> BodyParser<'_, 't> {
     fn test(&mut self) -> Result<(Op, Vec<Operand>), Error> {
         let test = match self.tokens.kind() {
             Kind::Word => {
-                self.tokens.keyword("a test", |it| Op::from_name(it).filter(|op| op.syntax() == Syntax::Test))?
+                let tests = || Op::ALL.iter().copied().filter(|op| op.syntax() == Syntax::Test);
+                let found =
+                    self.tokens.keyword("a test", |it| Op::from_name(it).filter(|op| op.syntax() == Syntax::Test));
+                found.map_err(|error| self.tokens.with_guess(&error, tests().map(Op::name)))?
             }
             _ => Op::True,
         };
@@ -336,7 +372,10 @@ impl<'t> BodyParser<'_, 't> {
 
     fn label(&mut self) -> Result<Label, Error> {
         let name = self.tokens.take(Kind::Word, "a label")?;
-        Ok(*self.scope.labels.entry(name).or_insert_with(|| self.builder.named_label(name)))
+        Ok(*self.scope.labels.entry(name).or_insert_with(|| {
+            self.scope.unplaced.insert(name, self.builder.position);
+            self.builder.named_label(name)
+        }))
     }
 
     fn control(&mut self, op: Op, position: Position) -> Result<(), Error> {
@@ -367,12 +406,15 @@ impl<'t> BodyParser<'_, 't> {
             Op::Exit => {
                 let handlers = &self.scope.handlers;
                 let label =
-                    self.tokens.keyword("a handler of a catch around this", |it| handlers.get(it)?.last().copied())?;
+                    self.tokens.keyword("a handler of a catch around this", |it| handlers.get(it)?.last().copied());
+                let visible = handlers.iter().filter(|(_, labels)| !labels.is_empty()).map(|(&name, _)| name);
+                let label = label.map_err(|error| self.tokens.with_guess(&error, visible))?;
                 self.locate()?;
                 self.builder.exit(label);
             }
             Op::Label => {
-                let label = self.label()?;
+                let (name, label) = (self.tokens.peek(), self.label()?);
+                self.scope.unplaced.remove(name);
                 self.builder.place(label);
             }
             Op::Jump => {
@@ -439,7 +481,9 @@ fn read_target<'t>(tokens: &mut Tokens<'t>) -> Result<Target<'t>, Error> {
 
 /// The chunk stands after the op and before its mark or ordering: `load.i64.immutable`, `atomic.add.u8.relaxed`.
 fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> {
-    let named = |name: &str| Op::from_name(name).ok_or_else(|| format!("unknown instruction `{word}`"));
+    let unknown =
+        |name: &str| format!("unknown instruction `{word}`{}", did_you_mean(name, Op::ALL.iter().map(|op| op.name())));
+    let named = |name: &str| Op::from_name(name).ok_or_else(|| unknown(name));
     let mut parts = word.splitn(3, '.');
     match parts.next() {
         Some(stem @ ("load" | "store")) => {

@@ -10,14 +10,36 @@ use super::types::TypeNames;
 use crate::{
     Arg, Chunk, Convention, Data, DataItem, DebugTypeId, Error, Form, FunctionOption, Linkage, Location, LocationId,
     Module, Position, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, Symbol, SymbolText, Type,
+    did_you_mean,
 };
 
 /// Reads a module from text. It is not verified yet.
 pub fn parse(text: &str) -> Result<Module, Error> {
+    parse_or_list_errors(text).map_err(|mut errors| errors.swap_remove(0))
+}
+
+/// The same, but it goes on after a fault in a body.
+pub fn parse_or_list_errors(text: &str) -> Result<Module, Vec<Error>> {
+    let (mut parser, bodies) = declare_all(text).map_err(|error| vec![error])?;
+    for (start, body) in bodies {
+        parser.tokens.at = start;
+        let parsed = match body {
+            _ if parser.errors.len() >= Error::MAX_LISTED => break,
+            Body::Function(header) => body::parse(&mut parser, header),
+            Body::Data(data) => parser.data(data),
+        };
+        parser.errors.extend(parsed.err());
+    }
+    if parser.errors.is_empty() { Ok(parser.module) } else { Err(parser.errors) }
+}
+
+/// Gives each body with the index of its first token.
+fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<(usize, Body<'_>)>), Error> {
     let (mut tokens, mut module) = (Tokens::new(text)?, Module::new());
     module.line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
     let types = TypeNames::read(&mut tokens, &mut module)?;
-    let mut parser = Parser { tokens, module, types, locations: HashMap::new(), constructors: Vec::new() };
+    let mut parser =
+        Parser { tokens, module, types, locations: HashMap::new(), constructors: Vec::new(), errors: Vec::new() };
     let mut bodies = Vec::new();
     loop {
         parser.tokens.skip_lines();
@@ -34,14 +56,7 @@ pub fn parse(text: &str) -> Result<Module, Error> {
         let constructor = parser.tokens.symbol(&parser.module)?;
         parser.module.add_constructor(constructor);
     }
-    for (start, body) in bodies {
-        parser.tokens.at = start;
-        match body {
-            Body::Function(header) => body::parse(&mut parser, header)?,
-            Body::Data(data) => parser.data(data)?,
-        }
-    }
-    Ok(parser.module)
+    Ok((parser, bodies))
 }
 
 pub(super) struct Parser<'t> {
@@ -49,6 +64,7 @@ pub(super) struct Parser<'t> {
     pub module: Module,
     pub types: TypeNames<'t>,
     pub locations: HashMap<&'t str, LocationId>,
+    pub errors: Vec<Error>,
     /// The tokens that name them.
     constructors: Vec<usize>,
 }
@@ -164,7 +180,11 @@ impl<'t> Tokens<'t> {
         let (position, text) = (self.position(), self.peek());
         let symbol = module.find_symbol(&self.name(Kind::Symbol, "a symbol")?);
         symbol.ok_or_else(|| {
-            Error::at(position, format!("{text} is not declared; `extern` declares one of another object"))
+            let advice = match did_you_mean(text, module.symbols().map(|it| SymbolText(module, it).to_string())) {
+                guess if guess.is_empty() => "; `extern` declares one of another object".into(),
+                guess => guess,
+            };
+            Error::at(position, format!("{text} is not declared{advice}"))
         })
     }
 

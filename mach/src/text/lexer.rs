@@ -107,6 +107,11 @@ impl<'t> Tokens<'t> {
         })
     }
 
+    /// Adds to an error about the next token what that may have been meant to be.
+    pub fn with_guess<'a>(&self, error: &Error, candidates: impl Iterator<Item = &'a str>) -> Error {
+        self.error(format!("{}{}", error.message(), crate::did_you_mean(self.peek(), candidates)))
+    }
+
     pub fn eat(&mut self, text: &str) -> bool {
         let found = self.peek() == text;
         self.at += usize::from(found);
@@ -141,6 +146,15 @@ impl<'t> Tokens<'t> {
         while self.kind() == Kind::LineEnd {
             self.at += 1;
         }
+    }
+
+    /// Goes to the end of a statement. It fails if that opens a block.
+    pub fn skip_statement(&mut self) -> bool {
+        let follows_comma = |this: &Self| this.text[this.tokens[this.at - 1].start as usize..].starts_with(',');
+        while self.peek() != "{" && (!self.at_line_end() || self.kind() == Kind::LineEnd && follows_comma(self)) {
+            self.at += 1;
+        }
+        self.peek() != "{"
     }
 
     pub fn at_line_end(&self) -> bool {

@@ -9,6 +9,6 @@ mod print_body;
 mod print_items;
 mod types;
 
-pub use items::parse;
+pub use items::{parse, parse_or_list_errors};
 pub use names::SymbolText;
 pub use print_body::InstructionText;

@@ -9,10 +9,11 @@ mod objects;
 use hashbrown::{HashMap, HashSet};
 use mach::{Builder, Location, LocationId, Module, Name, Operand, Signature, Symbol, Type};
 
+use crate::Result;
+use crate::infer::Inference;
 use crate::library::{self, Native};
 use crate::program::{Implementation, Method, Program};
 use crate::resolve::Body;
-use crate::{Result, infer};
 use data::Statics;
 
 /// What debuggers call the file of the library's code.
@@ -21,14 +22,14 @@ const LIBRARY_FILE: &str = "library.mach";
 /// The builder fails only on a symbol that is undeclared or defined twice.
 const DISTINCT: &str = "the translation gives each function and each piece of data a symbol of its own";
 
-pub fn module(program: &Program, bodies: &[Body], text: &str, file: &str) -> Result<Module> {
+pub fn module(program: &Program, bodies: &[(Inference, Body)], text: &str, file: &str) -> Result<Module> {
     let mut module = mach::parse(library::CODE).expect("the library is well formed");
     module.set_source_name(LIBRARY_FILE);
     let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let (file, methods) = (module.add_name(file), declare_methods(&mut module, program));
     let mut unit = Unit { program, methods, statics: Statics::default(), file, line_starts };
-    for body in bodies {
-        function::translate(&mut module, &mut unit, body, &infer::infer(program, body)?);
+    for (inference, body) in bodies {
+        function::translate(&mut module, &mut unit, body, inference);
     }
     for (id, method) in program.methods.iter().enumerate() {
         let (exception, what) = match method.implementation {

@@ -1,0 +1,65 @@
+//! `machlift ocaml-exec`: runs a build tool with machlift in the place of `ocamlopt`.
+
+use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs, io};
+
+use ocaml::Installation;
+
+use crate::failure::Failure;
+
+pub fn run(program: &OsStr, args: &[OsString]) -> Result<ExitCode, Failure> {
+    let installation = Installation::find()?;
+    installation.triple()?;
+    let name = installation.command().get_program().to_owned();
+    let stock =
+        which::which(&name).map_err(|error| Failure::Plain(format!("cannot find {}: {error}", name.display())))?;
+    let cache = ocaml::cache_folder()?;
+    let tools = stand_ins(&stock, &cache).map_err(Failure::cannot(format!("write in {}", cache.display())))?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([tools].into_iter().chain(env::split_paths(&inherited)))
+        .map_err(|error| Failure::Plain(format!("cannot put {} on PATH: {error}", cache.display())))?;
+    let error = Command::new(program).args(args).env("PATH", path).exec();
+    Err(Failure::cannot(format!("run {}", program.display()))(error))
+}
+
+/// A folder that looks like the stock compiler's, since dune takes all tools from beside the `ocamlc` that it finds.
+/// Its name changes only with the two compilers, so that build tools rebuild just then.
+fn stand_ins(stock: &Path, cache: &Path) -> io::Result<PathBuf> {
+    let (own, home) = (env::current_exe()?, stock.parent().unwrap_or(stock));
+    let mut key = DefaultHasher::new();
+    (&own, own.metadata()?.modified()?, stock, home.metadata()?.modified()?).hash(&mut key);
+    let folder = cache.join(format!("tools-{:016x}", key.finish()));
+    if folder.exists() {
+        return Ok(folder);
+    }
+    fs::create_dir_all(cache)?;
+    let scratch = tempfile::tempdir_in(cache)?;
+    let name = stock.file_name().unwrap_or_default().as_bytes();
+    let plain = name.strip_suffix(b".opt").unwrap_or(name);
+    let mut script = format!("#!/bin/sh\n# {:016x}\nMACHLIFT_OCAMLOPT=", key.finish()).into_bytes();
+    script.extend([&quoted(stock)[..], b" exec ", &quoted(&own), b" ocamlopt \"$@\"\n"].concat());
+    for suffix in ["", ".opt", ".byte"] {
+        let path = scratch.path().join(OsStr::from_bytes(&[plain, suffix.as_bytes()].concat()));
+        fs::write(&path, &script).and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o755)))?;
+    }
+    for entry in fs::read_dir(home)? {
+        let name = entry?.file_name();
+        if name.as_bytes().starts_with(b"ocaml") && !scratch.path().join(&name).exists() {
+            symlink(home.join(&name), scratch.path().join(&name))?;
+        }
+    }
+    // Another run may have made the same folder meanwhile.
+    fs::rename(scratch.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+    Ok(folder)
+}
+
+fn quoted(path: &Path) -> Vec<u8> {
+    let parts: Vec<&[u8]> = path.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect();
+    [&b"'"[..], &parts.join(&br"'\''"[..]), b"'"].concat()
+}
