@@ -1,5 +1,6 @@
 //! The steps from a module to an object. The command line takes them one at a time.
 
+use std::cmp::Reverse;
 use std::sync::Mutex;
 
 use codegen::{Compiler, Timings};
@@ -47,10 +48,15 @@ fn compile_functions(module: &Module, options: &Options) -> Result<(Vec<Compiled
     let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}")))?;
     let compilers: Vec<Mutex<Compiler>> = (0..pool.current_num_threads()).map(|_| Mutex::new(compiler())).collect();
     let own = |thread: usize| compilers[thread].lock().expect("no thread has panicked");
-    let compile = |function| own(rayon::current_thread_index().unwrap_or(0)).compile(module, function);
-    let compiled: Vec<Result<CompiledFunction, Error>> = pool.install(|| functions.par_iter().map(compile).collect());
+    // The largest go first, so that no thread is left with one at the end.
+    let mut order: Vec<usize> = (0..functions.len()).collect();
+    order.sort_by_key(|&index| Reverse(functions[index].body.len()));
+    let compile =
+        |index: usize| (index, own(rayon::current_thread_index().unwrap_or(0)).compile(module, &functions[index]));
+    let mut compiled: Vec<_> = pool.install(|| order.into_iter().par_bridge().map(compile).collect());
+    compiled.sort_unstable_by_key(|&(index, _)| index);
     let timings = std::array::from_fn(|stage| (0..compilers.len()).map(|thread| own(thread).timings()[stage]).sum());
-    Ok((compiled.into_iter().collect::<Result<_, _>>()?, timings))
+    Ok((compiled.into_iter().map(|(_, it)| it).collect::<Result<_, _>>()?, timings))
 }
 
 pub fn write_object(module: &Module, functions: &[CompiledFunction], options: &Options) -> Result<Vec<u8>, Error> {

@@ -106,6 +106,8 @@ pub enum Route {
     Plain,
     /// To C code, on the C stack.
     SwitchingStacks,
+    /// The same, where the stack pointer is saved already. Only the emitter knows that.
+    SwitchingAgain,
     /// To C code, through a wrapper of the runtime that copies so many bytes of arguments.
     Wrapped {
         stack_bytes: u32,

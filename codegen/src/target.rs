@@ -262,8 +262,8 @@ pub(crate) trait Target: Rules {
     /// Goes to `slow` unless `bytes` are left on the stack.
     fn check_stack(asm: &mut Assembler, bytes: u32, slow: Label);
     fn grow_stack(asm: &mut Assembler, words: u32, symbol: Symbol);
-    /// Lowers the allocation pointer, and goes to `slow` at the heap limit. With no bytes it polls.
-    fn reserve(asm: &mut Assembler, bytes: u32, slow: Label);
+    /// Lowers the allocation pointer, and goes to `label` if its meeting the heap limit is `when`. With no bytes it polls.
+    fn reserve(asm: &mut Assembler, bytes: u32, when: bool, label: Label);
     fn heap_address(asm: &mut Assembler, to: PReg, offset: u32);
     /// `trap` is the offset from the stack pointer of the two words that record the handler.
     fn enter_try(asm: &mut Assembler, trap: u32, handler: Label);

@@ -1,8 +1,12 @@
 //! Gives registers to the operands of one instruction.
 
+use super::liveness::Facts;
 use super::{Location, Move, Pass};
 use crate::code::{Constraint, Instr, Opcode, Operand, VReg};
 use crate::registers::{PReg, RegSet};
+
+/// How many instructions before a call its registers are cleared.
+const MAX_LOOK_AHEAD: u32 = 16;
 
 impl Pass<'_> {
     #[inline]
@@ -124,6 +128,9 @@ impl Pass<'_> {
         let mut dead = RegSet::EMPTY;
         for index in instr.results().range() {
             let Operand { vreg, constraint, reg, is_last } = self.code.operands[index];
+            if matches!(constraint, Constraint::Any | Constraint::Reusing) && !matches!(instr.opcode, Opcode::Copy) {
+                self.clear_hinted(vreg, read, written);
+            }
             let first_input = || self.code.operands[instr.inputs().start as usize].reg;
             let reg = match constraint {
                 Constraint::Fixed => reg,
@@ -145,6 +152,34 @@ impl Pass<'_> {
             }
         }
         dead.iter().for_each(|reg| self.release(reg));
+    }
+
+    /// Frees the register that a call wants a result in, if the value there has to leave for that call anyway.
+    #[inline]
+    fn clear_hinted(&mut self, result: VReg, read: RegSet, written: RegSet) {
+        let Facts { hint: reg, hinted_at, .. } = self.out.liveness.facts[result];
+        let near = self.at + 1..self.code.blocks[self.block].instrs.end.min(self.at + MAX_LOOK_AHEAD);
+        if !(self.occupied - written).contains(reg) || !near.contains(&hinted_at) {
+            return;
+        }
+        let (other, reader) = (self.holder(reg), &self.code.instrs[hinted_at as usize]);
+        let uses = &self.out.liveness.uses[other.index()];
+        let next = uses.get(uses.partition_point(|&at| at <= self.at)).copied().unwrap_or(u32::MAX);
+        if next < hinted_at || self.code.instrs[near.start as usize..hinted_at as usize].iter().any(Instr::is_call) {
+            return;
+        }
+        let free = self.registers_for(other) - self.occupied - read - written;
+        let own = self.code.operands(reader.inputs()).iter().find(|it| it.vreg == other);
+        let refuge = match own {
+            _ if self.is_constant(other) => return,
+            Some(own) if own.constraint == Constraint::Fixed && free.contains(own.reg) => own.reg,
+            None if (self.registers_for(other) - reader.clobbers).is_empty() => return self.evict(reg),
+            _ => return,
+        };
+        let is_dirty = self.dirty.contains(reg);
+        self.out.moves.push(Move { to: Location::Reg(refuge), from: Location::Reg(reg), vreg: other });
+        self.release(reg);
+        self.hold(other, refuge, is_dirty);
     }
 
     /// The register of the first input, or that of a copy if the input lives on.

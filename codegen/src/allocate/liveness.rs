@@ -23,6 +23,8 @@ pub(super) struct Facts {
     pub spread: Span,
     /// The register that would save a move.
     pub hint: PReg,
+    /// The instruction that wants it there, if one does.
+    pub hinted_at: u32,
     /// The phi or copy that it goes into.
     pub flows_to: VReg,
     /// Whether it is live across a hot call that preserves some registers.
@@ -237,7 +239,7 @@ impl Liveness {
                 if operand.constraint == Constraint::Fixed
                     && (at <= self.first_call[block] || self.facts[operand.vreg].block == block)
                 {
-                    self.facts[operand.vreg].hint = operand.reg;
+                    (self.facts[operand.vreg].hint, self.facts[operand.vreg].hinted_at) = (operand.reg, at);
                 }
             }
             self.note_flow(code, block, at);

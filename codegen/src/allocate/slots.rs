@@ -25,10 +25,18 @@ pub(super) struct SlotAssigner {
     groups: Vec<Group>,
     /// The last value that was found live out of each block.
     live_out: Vec<VReg>,
+    /// By block: its start, and the end of the last block before it.
+    reaches: Vec<Span>,
     ranges: Vec<Span>,
     order: Vec<(u32, u32)>,
     busy: BinaryHeap<Reverse<(u32, u32)>>,
     free: BinaryHeap<Reverse<u32>>,
+}
+
+/// A phi is written on the edges, before its block's first instruction reads.
+fn definition(code: &Code, liveness: &Liveness, vreg: VReg) -> u32 {
+    let at = liveness.facts[vreg].at;
+    2 * at + u32::from(code.operands(code.instrs[at as usize].results()).iter().any(|result| result.vreg == vreg))
 }
 
 impl SlotAssigner {
@@ -44,12 +52,9 @@ impl SlotAssigner {
         refill(slots, code.vregs.len(), NONE);
         refill(&mut self.live_out, code.blocks.len(), VReg::NONE);
         self.groups.clear();
+        self.reaches.clear();
         for vreg in spilled {
-            self.find_ranges(code, liveness, vreg);
-            let hull = self
-                .ranges
-                .iter()
-                .fold(self.ranges[0], |hull, it| Span { start: hull.start.min(it.start), end: hull.end.max(it.end) });
+            let hull = self.hull(code, liveness, vreg);
             slots[vreg] = self.groups.len() as u32;
             self.groups.push(Group { hull, ranges: BTreeMap::new(), merged_into: slots[vreg], slot: NONE });
         }
@@ -77,6 +82,22 @@ impl SlotAssigner {
         count
     }
 
+    /// From the first place where a value is live to the last.
+    fn hull(&mut self, code: &Code, liveness: &Liveness, vreg: VReg) -> Span {
+        if self.reaches.is_empty() {
+            self.reaches.extend(code.block_ids().map(|block| {
+                let ends = liveness.before[block.index()].iter().map(|&before| code.blocks[before].instrs.end);
+                Span { start: 2 * code.blocks[block].instrs.start, end: 2 * ends.max().unwrap_or(0) }
+            }));
+        }
+        let start = definition(code, liveness, vreg);
+        let end = liveness.uses[vreg.index()].last().map_or(0, |at| 2 * at + 1).max(start + 1);
+        liveness.spread[liveness.facts[vreg].spread.range()].iter().fold(Span { start, end }, |hull, &(block, _)| {
+            let reach = self.reaches[block];
+            Span { start: hull.start.min(reach.start), end: hull.end.max(reach.end).max(reach.start + 1) }
+        })
+    }
+
     fn find_ranges(&mut self, code: &Code, liveness: &Liveness, vreg: VReg) {
         let (facts, uses) = (liveness.facts[vreg], &liveness.uses[vreg.index()]);
         let live_in = liveness.spread[facts.spread.range()].iter().map(|&(block, _)| block);
@@ -84,11 +105,9 @@ impl SlotAssigner {
             .clone()
             .flat_map(|block| &liveness.before[block.index()])
             .for_each(|&before| self.live_out[before] = vreg);
-        // A phi is written on the edges, before its block's first instruction reads.
-        let is_phi = !code.operands(code.instrs[facts.at as usize].results()).iter().any(|result| result.vreg == vreg);
         let starts = live_in.map(|block| (block, 2 * code.blocks[block].instrs.start));
         self.ranges.clear();
-        for (block, start) in starts.chain([(facts.block, 2 * facts.at + u32::from(!is_phi))]) {
+        for (block, start) in starts.chain([(facts.block, definition(code, liveness, vreg))]) {
             let block_end = code.blocks[block].instrs.end;
             let last_use = uses[..uses.partition_point(|&at| at < block_end)].last().map_or(0, |at| 2 * at + 1);
             self.ranges.push(Span {

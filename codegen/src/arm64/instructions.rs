@@ -163,6 +163,7 @@ instructions! {
         tb(when: Zeroness) [] [t] (bit: Bit, to: Label)
             => Reach::Branch14.of(0x3600_0000 | when.bits() | bit.as_test() | t.number(), to), "tb{when} {}, {bit}, {to}", bit.width().of(t);
         adr() [d: INT] [] (to: Label) => Reach::Branch19.of(0x1000_0000 | d.number(), to), "adr {}, {to}", X.of(d);
+        load_literal_word() [d: INT] [] (to: Label) => Reach::Branch19.of(0x5800_0000 | d.number(), to), "ldr {}, {to}", X.of(d);
         load_literal(p: Precision) [d: FLOAT] [] (to: Label) => Reach::Branch19.of(0x1c00_0000 | p.bits() << 8 | d.number(), to), "ldr {}, {to}", p.of(d);
         /// The distance from one label to another, as data.
         distance() [] [] (to: Label, from: Label) => Reach::Word.between(to, from), ".word {to} - {from}";

@@ -95,6 +95,18 @@ fn far_address(asm: &mut Assembler, to: PReg, label: Label) {
 
 const FAR_ADDRESS_BYTES: u32 = 20;
 
+/// A number that would take three instructions or four is loaded from after the code, if that is in reach.
+fn shortest_integer(asm: &mut Assembler, to: PReg, number: i64) {
+    if [0, u16::MAX].iter().all(|&filler| parts_unlike(X, number, filler).count() > 2) && Mask::new(X, number).is_none()
+    {
+        let label = asm.literal(number);
+        if !asm.is_far(label, Reach::Branch19.limit(), 12) {
+            return load_literal_word(asm, to, label);
+        }
+    }
+    integer(asm, to, number);
+}
+
 fn float(asm: &mut Assembler, to: PReg, precision: Precision, bits: i64) {
     if bits == 0 {
         return fmov_to_float(asm, precision, to, ZR);
@@ -146,7 +158,7 @@ impl Target for Arm64 {
     fn constant(asm: &mut Assembler, to: PReg, constant: Constant) {
         match constant {
             Constant::Bits(ty, bits) if to.class() == Class::Float => float(asm, to, Precision::of_type(ty), bits),
-            Constant::Bits(ty, bits) => integer(asm, to, Width::of_type(ty).truncate(bits) as i64),
+            Constant::Bits(ty, bits) => shortest_integer(asm, to, Width::of_type(ty).truncate(bits) as i64),
             Constant::Local(_) | Constant::Incoming(_) => unreachable!("the frame is the emitter's"),
             Constant::Page(symbol, offset) => adrp(asm, to, Address(symbol, offset)),
             Constant::Address(symbol, offset) if asm.module.binds_locally(symbol) => {
@@ -304,9 +316,11 @@ impl Target for Arm64 {
         };
         match call.route {
             Route::Plain => direct_or_not(asm),
-            Route::SwitchingStacks => {
+            Route::SwitchingStacks | Route::SwitchingAgain => {
                 let kept = asm.target.saved_stack_pointer;
-                arith_imm(asm, Plus, X, kept, SP, Imm12::ZERO);
+                if call.route == Route::SwitchingStacks {
+                    arith_imm(asm, Plus, X, kept, SP, Imm12::ZERO);
+                }
                 frame::set_cfa(asm, kept, frame.size);
                 load_state(asm, SCRATCH, RuntimeNumber::CStack);
                 arith_imm(asm, Plus, X, SP, SCRATCH, Imm12::ZERO);
@@ -356,13 +370,13 @@ impl Target for Arm64 {
         frame::pop_record(asm, SCRATCH);
     }
 
-    fn reserve(asm: &mut Assembler, bytes: u32, slow: Label) {
+    fn reserve(asm: &mut Assembler, bytes: u32, when: bool, label: Label) {
         load_state(asm, SCRATCH, RuntimeNumber::HeapLimit);
         if bytes > 0 {
             add_constant(asm, HEAP, HEAP, -i64::from(bytes), SCRATCH2);
         }
         compare_reg(asm, Cmp, HEAP, SCRATCH, Shift::none(X));
-        branch_if(asm, if bytes > 0 { Lo } else { Ls }, slow);
+        Self::branch(asm, Test::Flags { cond: if bytes > 0 { Lo } else { Ls } }, PReg::NONE, when, label);
     }
 
     fn heap_address(asm: &mut Assembler, to: PReg, offset: u32) {

@@ -98,7 +98,9 @@ impl Framing {
 
         self.spread(code);
         let prologues = code.block_ids().filter(|&block| self.has_prologue(code, block)).count();
-        if prologues > if input.options.optimise && !input.wants_small_code() { MAX_PROLOGUES } else { 0 } {
+        // A stack check makes each prologue three times as long.
+        let most = MAX_PROLOGUES - usize::from(frame.is_checked);
+        if prologues > if input.options.optimise && !input.wants_small_code() { most } else { 0 } {
             self.is_framed.fill(true);
         }
     }

@@ -7,7 +7,7 @@ use mach::{LocationId, Op, RuntimeNumber, RuntimeSymbol, Symbol};
 
 use super::{Emitter, Label};
 use crate::allocate::Location;
-use crate::code::{BlockId, Opcode};
+use crate::code::{BlockId, Opcode, Route};
 use crate::registers::PReg;
 use crate::target::Target;
 
@@ -98,10 +98,15 @@ impl<T: Target> Emitter<'_, T> {
         };
         match helper.filter(|_| self.code.allocates_by_call).and_then(|key| self.input.module.runtime().symbol(key)) {
             Some(helper) => self.call_runtime(block, at, helper, SafepointKind::Alloc),
+            // The jump back is the poll's own branch, and the call lies in line.
+            None if let Some(target) = self.plain_jump_after(block, at).filter(|_| bytes == 0) => {
+                T::reserve(&mut self.asm, 0, false, target);
+                self.call_runtime(block, at, self.runtime_symbol(RuntimeSymbol::Collect), SafepointKind::Alloc);
+            }
             None => {
                 let resume = self.asm.label();
                 let slow = self.slow_path(block, at, Event::Collect { resume });
-                T::reserve(&mut self.asm, bytes, slow);
+                T::reserve(&mut self.asm, bytes, true, slow);
                 self.asm.bind(resume);
             }
         }
@@ -109,6 +114,23 @@ impl<T: Target> Emitter<'_, T> {
             let offset = bytes - first.bytes + self.runtime_number(RuntimeNumber::Header);
             T::heap_address(&mut self.asm, result, offset);
         }
+    }
+
+    /// Whether an earlier call of C in the block has left the stack pointer in the register that keeps it.
+    pub(super) fn has_saved_stack_pointer(&self, block: BlockId, at: usize) -> bool {
+        let (code, kept) = (self.code, self.input.target.saved_stack_pointer);
+        for earlier in (code.blocks[block].instrs.start as usize..at).rev() {
+            let instr = &code.instrs[earlier];
+            let is_written = code.operands(instr.results()).iter().any(|result| result.reg == kept)
+                || self.allocation.moves_before(earlier + 1).iter().any(|it| it.to == Location::Reg(kept));
+            match instr.opcode {
+                _ if is_written => break,
+                Opcode::Call(call) => return call.route == Route::SwitchingStacks,
+                Opcode::Machine(_) | Opcode::Copy => {}
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Checks with the same location share one slow path.

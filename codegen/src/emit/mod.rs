@@ -22,7 +22,7 @@ use mach::{Arg, Error, LocationId, Op, Type};
 pub use stretch::ShortJump;
 
 use crate::allocate::{Allocation, Move};
-use crate::code::{Area, BlockId, Code, Opcode};
+use crate::code::{Area, BlockId, Code, Opcode, Route};
 use crate::pipeline::Input;
 use crate::registers::PReg;
 use crate::select::Selection;
@@ -274,9 +274,12 @@ impl<T: Target> Emitter<'_, T> {
             Opcode::State => T::address(asm, first, self.input.target.state, 0),
             Opcode::KeepAlive => {}
             Opcode::ReturnAddr => T::return_address(asm, first, &self.frame),
-            Opcode::Call(call) => {
+            Opcode::Call(mut call) => {
+                if call.route == Route::SwitchingStacks && self.has_saved_stack_pointer(block, at) {
+                    call.route = Route::SwitchingAgain;
+                }
                 T::call(
-                    asm,
+                    &mut self.asm,
                     call,
                     self.code.operands(instr.inputs()).first().map_or(PReg::NONE, |it| it.reg),
                     &self.frame,
@@ -336,6 +339,18 @@ impl<T: Target> Emitter<'_, T> {
             Opcode::Raise(op) => self.raise(block, at, op),
             _ => T::trap(&mut self.asm),
         }
+    }
+
+    /// Where the code goes after an instruction, if all that follows is one jump instruction.
+    fn plain_jump_after(&self, block: BlockId, at: usize) -> Option<Label> {
+        let successor = *self.code.successors[block.index()].first()?;
+        let target = self.layout.destinations[successor];
+        let is_plain = matches!(self.code.instrs[at + 1].opcode, Opcode::Jump)
+            && self.allocation.moves_before(at + 1).is_empty()
+            && self.allocation.edge_moves(block).is_empty()
+            && self.code.blocks[successor].region == self.code.blocks[block].region
+            && !self.is_worth_copying(block, target);
+        Some(self.label(target)).filter(|&label| is_plain && Some(label) != self.next)
     }
 
     fn stays_in_loop(&self, from: BlockId, to: BlockId) -> bool {

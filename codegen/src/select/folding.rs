@@ -37,6 +37,9 @@ impl<T: Rules> Selector<'_, T> {
     /// The chunk and address of a plain load that the instruction at hand may perform itself, once.
     #[inline]
     pub fn sinkable(&self, load: Value) -> Option<(Chunk, Value, i64)> {
+        if !self.input.options.optimise {
+            return None;
+        }
         let (graph, node) = (self.graph, &self.graph.nodes[load]);
         let Kind::Load(Op::Load | Op::LoadImmutable, chunk) = node.kind else { return None };
         let Reader { operands, before, first_in_block } = self.out.buffers.reader;
@@ -44,7 +47,6 @@ impl<T: Rules> Selector<'_, T> {
         let is_barrier = |it: Value| graph.has_effect(it) && graph.nodes[it].kind != Kind::Check;
         let can_sink = is_near
             && graph.uses[load] == 1
-            && self.input.options.optimise
             && !(load.index() + 1..before).map(Value::new).any(is_barrier)
             && operands.iter().any(|&operand| self.leads_to(operand, load, MAX_SUNK_DEPTH));
         can_sink.then_some((chunk, node.args[0], node.number))

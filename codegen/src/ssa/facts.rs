@@ -102,6 +102,17 @@ impl View<'_> {
         self.range(value, DEPTH).low >= 0
     }
 
+    /// What `asr` gives back unchanged, if it undoes an `lsl` that lost no bits.
+    #[inline]
+    pub fn unshifted(self, op: Op, x: Value, count: Value) -> Option<Value> {
+        let (Op::Asr, Some((Op::Lsl, [inner, same, _]))) = (op, self.graph.definition(x, self.epoch)) else {
+            return None;
+        };
+        let (bits, range) = (self.graph.nodes[x].ty.bits(), self.range(inner, DEPTH));
+        let kept = Range::signed(bits - (self.graph.constant(count)? as u32 & (bits - 1)));
+        (same == count && range.low >= kept.low && range.high <= kept.high).then_some(inner)
+    }
+
     fn about(self, value: Value) -> impl Iterator<Item = Fact> {
         let at = move |height: u32| Some((height, *self.facts.stack.get((height as usize).checked_sub(1)?)?));
         let latest = self.facts.latest.get(value.index()).and_then(|&height| at(height));

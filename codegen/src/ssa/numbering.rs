@@ -252,6 +252,11 @@ impl Numbering {
         {
             return self.constant(ty, holds.into());
         }
+        if self.shares
+            && let Some(same) = self.known().unshifted(op, args[0], args[1])
+        {
+            return self.cast(same, ty);
+        }
         // Managed calls preserve no register, and computing a value again costs less than spilling it.
         let epoch = match (self.managed, self.sees_heap(ty, args)) {
             (true, true) => self.epochs.heap,
@@ -278,6 +283,12 @@ impl Numbering {
         {
             (base, offset) = (x, sum);
         }
+        if let Some((Op::Move, [root, ..])) = self.graph.definition(base, self.epochs.heap)
+            && self.graph.nodes[root].ty == Type::Val
+            && self.rewrites
+        {
+            base = root;
+        }
         (base, offset.into())
     }
 
@@ -290,6 +301,15 @@ impl Numbering {
             let args = [base, Value::NONE, Value::NONE];
             let key = Key { kind: Kind::Load(Op::Load, chunk), ty, args, number: offset, epoch: self.epochs.memory };
             self.find_or_record(key, value, self.block);
+        }
+        // A tagged integer may be stored as an integer, and loaded as a root.
+        if self.shares && self.managed && chunk == Chunk::I64 && is_whole {
+            let (kind, args) = (Kind::Load(Op::Load, Chunk::Val), [base, Value::NONE, Value::NONE]);
+            self.find_or_record(
+                Key { kind, ty: Type::Val, args, number: offset, epoch: self.epochs.memory },
+                value,
+                self.block,
+            );
         }
     }
 }

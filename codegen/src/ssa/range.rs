@@ -141,6 +141,13 @@ impl Range {
                 unless_wrapped(x.low.checked_add(y.low), x.high.checked_add(y.high))
             }
             Op::And => [0, 1].map(|at| natural(operand(at))).iter().fold(whole, |all, it| all.within(it.low, it.high)),
+            Op::Lsl => {
+                let (x, factor) = (operand(0), count().and_then(|by| 2i64.checked_pow(by)));
+                unless_wrapped(
+                    factor.and_then(|it| x.low.checked_mul(it)),
+                    factor.and_then(|it| x.high.checked_mul(it)),
+                )
+            }
             Op::Lsr | Op::Asr => match (count(), operand(0)) {
                 (Some(by), x) if op == Op::Asr || x.low >= 0 => Self::new(x.low >> by, x.high >> by),
                 (Some(by @ 1..), _) => Self::new(0, whole.high >> (by - 1)),

@@ -13,6 +13,7 @@ use super::loops::LoopId;
 
 /// The most Mach instructions and blocks that are copied for one loop.
 const MAX_COPIED: usize = 20;
+const MAX_IN_RETURN: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Rotator {
@@ -68,6 +69,14 @@ impl Source<'_> {
         rest.take(MAX_COPIED).any(|block| block == self.loops.forest.headers[id])
     }
 
+    fn is_short_return(self, block: Block) -> bool {
+        let (info, body) = (self.flow.blocks[block], &self.function.body);
+        info.ending == Ending::Leave
+            && body[info.code.end as usize].op == Op::Return
+            && self.size(block) <= MAX_IN_RETURN
+            && body[info.code.range()].iter().all(|it| self.can_copy(it))
+    }
+
     /// Which products fuse depends on where paths join, so what takes part in that is not copied.
     fn can_copy(self, instruction: &Instruction) -> bool {
         match instruction.op {
@@ -105,7 +114,13 @@ impl Rotator {
                 && source.next(id, before[0]) == Some(latch)
                 && source.flow.blocks[before[0]].ending == Ending::Test
         };
-        if source.flow.predecessors(header).iter().any(ends_in_test) {
+        // A poll's own branch closes the loop. A function that restarts is rotated still, to return early with no frame.
+        let ends_in_poll = |&latch: &Block| {
+            let info = source.flow.blocks[latch];
+            let last = source.function.body[info.code.range()].last();
+            source.is_in(id, latch) && info.ending == Ending::Jump && last.is_some_and(|it| it.op == Op::Poll)
+        };
+        if source.flow.predecessors(header).iter().any(|latch| ends_in_test(latch) || ends_in_poll(latch)) {
             return;
         }
         let (mut block, mut size, mut kept, mut has_varied) = (header, 0, start, false);
@@ -185,6 +200,11 @@ impl Rotator {
                     (None, Some(entry)) if innermost[from] != innermost[to] => self.edges.push((from, entry)),
                     (None, _) => self.edges.push((from, to)),
                     (Some(copy), Some(next)) => self.edges.extend([(from, to), (copy, next)]),
+                    // A loop that is never entered then needs no frame.
+                    (Some(copy), None) if source.is_short_return(to) => {
+                        self.edges.extend([(from, to), (copy, Block::new(blocks.len()))]);
+                        blocks.push(flow.blocks[to]);
+                    }
                     // `to` becomes a join, so each edge from a test needs a block of its own.
                     (Some(copy), None) => {
                         for test in [from, copy] {

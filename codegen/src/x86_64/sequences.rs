@@ -211,9 +211,11 @@ impl Target for X86_64 {
         };
         match call.route {
             Route::Plain => direct_or_not(asm),
-            Route::SwitchingStacks => {
+            Route::SwitchingStacks | Route::SwitchingAgain => {
                 let (kept, c_stack) = (asm.target.saved_stack_pointer, in_state(asm, RuntimeNumber::CStack));
-                compound::copy(asm, W64, kept, RSP);
+                if call.route == Route::SwitchingStacks {
+                    compound::copy(asm, W64, kept, RSP);
+                }
                 frame::set_cfa(asm, kept, frame.size);
                 load(asm, WholeQuad, RSP, c_stack);
                 direct_or_not(asm);
@@ -261,12 +263,12 @@ impl Target for X86_64 {
         frame::set_cfa(asm, RSP, 8);
     }
 
-    fn reserve(asm: &mut Assembler, bytes: u32, slow: Label) {
+    fn reserve(asm: &mut Assembler, bytes: u32, when: bool, label: Label) {
         if bytes > 0 {
             alu_imm(asm, Sub, W64, HEAP, HEAP, Imm(bytes as i32));
         }
         cmp(asm, Quad, HEAP, in_state(asm, RuntimeNumber::HeapLimit));
-        jump_if(asm, if bytes > 0 { B } else { Be }, slow);
+        Self::branch(asm, if bytes > 0 { B } else { Be }, PReg::NONE, when, label);
     }
 
     fn heap_address(asm: &mut Assembler, to: PReg, offset: u32) {

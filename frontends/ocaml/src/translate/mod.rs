@@ -120,7 +120,8 @@ impl Translator<'_> {
             Kind::Op(operation, args, location) => {
                 return with_room(|| self.operation(operation, node.ty.mach(), args, location));
             }
-            Kind::Let { .. } | Kind::Sequence(..) => {
+            Kind::Let { .. } | Kind::Sequence(..) if !matches!(node.kind, Kind::Sequence(a, b) if self.can_follow_test(a, b)) =>
+            {
                 let last = with_room(|| self.statements(expr))?;
                 return self.value(last);
             }
@@ -154,10 +155,28 @@ impl Translator<'_> {
                     self.emit(value, reg.map_or(Goal::Drop, Goal::Into))?;
                     body
                 }
+                Kind::Sequence(first, second) if self.can_follow_test(first, second) => return Some(expr),
                 Kind::Sequence(first, second) => self.emit(first, Goal::Drop).map(|()| second)?,
                 _ => return Some(expr),
             }
         }
+    }
+
+    /// Whether these are the step of a `for` loop and the test of its old counter. With the step after the test, the
+    /// two counters need only one register.
+    fn can_follow_test(&self, step: Expr, rest: Expr) -> bool {
+        let function = self.context.function;
+        let kind = |expr: Expr| function.nodes[expr].kind;
+        let (Kind::Assign(counter, sum), Kind::If(test, ..)) = (kind(step), kind(rest)) else { return false };
+        let (Kind::Op(Operation::Plain(Op::Add), terms, _), Kind::Op(Operation::Plain(Op::Eq), sides, _)) =
+            (kind(sum), kind(test))
+        else {
+            return false;
+        };
+        let is_other =
+            |&side: &Expr| matches!(kind(side), Kind::Int(_)) || matches!(kind(side), Kind::Var(var) if var != counter);
+        function.list(terms).iter().all(|&term| matches!(kind(term), Kind::Var(_) | Kind::Int(_)))
+            && function.list(sides).iter().all(is_other)
     }
 
     fn variable_reg(&mut self, var: usize) -> Option<Reg> {
@@ -168,7 +187,10 @@ impl Translator<'_> {
         with_room(|| {
             let expr = self.statements(expr)?;
             let value = match self.context.function.nodes[expr].kind {
-                Kind::If(test, yes, no) => return self.branch(test, [yes, no], goal),
+                Kind::If(test, yes, no) => return self.branch(test, None, [yes, no], goal),
+                Kind::Sequence(step, rest) if let Kind::If(test, yes, no) = self.context.function.nodes[rest].kind => {
+                    return self.branch(test, Some(step), [yes, no], goal);
+                }
                 Kind::Switch { index, table, cases, location } => {
                     return self.switch(index, table, cases, location, goal);
                 }
@@ -217,7 +239,8 @@ impl Translator<'_> {
         Some(())
     }
 
-    fn branch(&mut self, test: Expr, [yes, no]: [Expr; 2], goal: Goal) -> Option<()> {
+    /// Both arms start with `step`.
+    fn branch(&mut self, test: Expr, step: Option<Expr>, [yes, no]: [Expr; 2], goal: Goal) -> Option<()> {
         let test = self.statements(test)?;
         match self.context.function.nodes[test].kind {
             Kind::Op(Operation::Plain(op), args, location) if op.syntax() == Syntax::Test => {
@@ -231,8 +254,10 @@ impl Translator<'_> {
             }
         }
         let before = self.unpolled;
+        step.map(|step| self.emit(step, Goal::Drop));
         let first = self.arm(yes, goal, before);
         self.builder.otherwise();
+        step.map(|step| self.emit(step, Goal::Drop));
         let second = self.arm(no, goal, before);
         self.join([first, second])
     }
