@@ -223,14 +223,16 @@ impl Module {
         LocationId::new(self.locations.len() - 1)
     }
 
-    /// Defines data, and the labels in it.
+    /// Defines data, and the labels in it. After an error, none of them is defined.
     pub fn define_data(&mut self, data: Data) -> Result<(), Error> {
-        let align = data.align();
-        self.define(data.symbol, Definition::Data { align })?;
-        let mut offset = 0;
-        for item in &data.items {
-            if let DataItem::Label(label) = item {
-                self.define(*label, Definition::Data { align: 1 << (offset | u64::from(align)).trailing_zeros() })?;
+        let (align, mut offset, mut defined) = (data.align(), 0, Vec::new());
+        for item in [&DataItem::Label(data.symbol)].into_iter().chain(&data.items) {
+            if let &DataItem::Label(label) = item {
+                let align = 1 << (offset | u64::from(align)).trailing_zeros();
+                self.define(label, Definition::Data { align }).inspect_err(|_| {
+                    defined.iter().for_each(|&it: &Symbol| self.symbols[it].definition = Definition::None)
+                })?;
+                defined.push(label);
             }
             offset = item.end(offset);
         }
@@ -241,13 +243,6 @@ impl Module {
     /// The description of the runtime, for managed code.
     pub fn runtime_mut(&mut self) -> &mut Runtime {
         &mut self.runtime
-    }
-
-    /// A stack that is checked may move, unless a failed check never comes back.
-    pub(crate) fn stacks_may_move(&self) -> bool {
-        let grow = self.runtime.symbol(RuntimeSymbol::GrowStack).and_then(|it| self.symbols.get(it.index())?.signature);
-        self.runtime.number(RuntimeNumber::StackBase).is_some()
-            && !grow.is_some_and(|id| self.signatures()[id].noreturn)
     }
 
     pub(crate) fn define_function(&mut self, function: Function) -> Result<(), Error> {
@@ -362,5 +357,12 @@ impl Module {
 
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
+    }
+
+    /// A stack that is checked may move, unless a failed check never comes back.
+    pub fn stacks_may_move(&self) -> bool {
+        let grow = self.runtime.symbol(RuntimeSymbol::GrowStack).and_then(|it| self.symbols.get(it.index())?.signature);
+        self.runtime.number(RuntimeNumber::StackBase).is_some()
+            && !grow.is_some_and(|id| self.signatures()[id].noreturn)
     }
 }

@@ -5,6 +5,7 @@ const struct machlift_layout pair_layout = {.bytes = 24, .root_count = 1};
 const struct machlift_layout array_layout = {.bytes = 16, .element_bytes = 8, .elements_are_roots = 1};
 
 void pair(void), list(void), sum(void), through_array(void), prints(void), raises(void), outer(void), endless(void);
+void scanned(void);
 
 static i64 enter(void (*function)(void), i64 first, i64 second) {
   return machlift_enter(machlift_state(), function, first, second, 0, 0);
@@ -31,6 +32,7 @@ int main(void) {
   CHECK(enter(outer, 0, 0), 5500 + 6);
   CHECK(enter(outer, 1, 0), -5600 + 6);
   CHECK(enter(outer, 2, 0), 11100 + 6);
+  CHECK(enter(scanned, 0, 0), 1000 + 6);
   CHECK(enter(through_array, 1000, 999), 10);
   CHECK(caught(), 0);
   enter(prints, 0, 0);

@@ -73,7 +73,7 @@ impl Framing {
     pub fn plan<T: Target>(&mut self, input: Input, code: &Code, allocation: &Allocation) {
         let number = |key| input.module.runtime().number(key);
         // Neither C code nor a slot of the program's is ever on a stack that may move and that C calls leave.
-        let has_own_stack = input.switches_stacks() && number(RuntimeNumber::StackBase).is_some();
+        let has_own_stack = input.switches_stacks() && input.module.stacks_may_move();
         let mut frame = Frame {
             is_chained: input.options.chains_frames,
             is_aligned: if input.managed { !has_own_stack } else { code.needs_aligned_stack },

@@ -4,7 +4,9 @@ use mach::Type;
 
 use super::{Generator, I64, Kind};
 
-const CHECKED_STACK: &str = "stack_base 8\nstack_header 64\nstack_slack 256\ngrow_stack @grow_stack\nc_stack 16";
+const MOVING_STACK: &str = "stack_base 8\nstack_header 64\nstack_slack 256\ngrow_stack @grow_stack\nc_stack 16";
+/// Its base is a word that stays 0, so that no check fails.
+const FIXED_STACK: &str = "stack_base 40\nstack_slack 256\ngrow_stack @grow_stack";
 
 impl Generator<'_> {
     /// Describes the runner's runtime, with or without each optional part.
@@ -13,9 +15,12 @@ impl Generator<'_> {
         let always = "heap_limit 0\nheader 8\nlocal_storage 24\nhandler 32\ncollect @collect\nbound_error @bound_error\n\
                       c_call @c_call\nc_call_stack_arguments @c_call_stack_arguments\nsafepoints ocaml @safepoints";
         always.lines().for_each(|line| self.line(line));
+        let stack = self.choices.pick(&["", FIXED_STACK, MOVING_STACK, MOVING_STACK]);
+        stack.lines().for_each(|line| self.line(line));
+        self.stack_moves = stack == MOVING_STACK;
         for optional in [
-            // C code cannot run on a stack that is checked.
-            self.choices.pick(&["c_stack 16", CHECKED_STACK, CHECKED_STACK]),
+            // C code cannot run on a stack that moves, so that has the line already.
+            if self.stack_moves { "" } else { "c_stack 16" },
             "extra_arguments 64\nextra_argument_count 4",
             "alloc16 @alloc16\nalloc24 @alloc24\nalloc32 @alloc32",
             "raise @raise\nreraise @raise",
@@ -24,10 +29,12 @@ impl Generator<'_> {
                 optional.lines().for_each(|line| self.line(line));
             }
         }
-        self.stack_moves = self.text.contains("grow_stack");
         let rest = "}\ndata @anchor_header {\ni64 32\nlabel @anchor\ni64 77\naddress @anchor\ni64 5\n}\n\
                     managed func @bound_error() {\nraise.notrace 99\n}";
         rest.lines().for_each(|line| self.line(line));
+        if stack == FIXED_STACK {
+            emit!(self, "extern func @grow_stack() noreturn");
+        }
     }
 
     /// An operand of the kind `Block` or `Value`.

@@ -1,6 +1,6 @@
 //! Loads, stores, atomics, block copies, and room on the stack.
 
-use mach::{Arg, Chunk, Convention, Op, Ordering, RuntimeNumber, Type};
+use mach::{Arg, Chunk, Convention, Op, Ordering, Type};
 
 use super::{NONE, Walk};
 use crate::abi::Aggregate;
@@ -170,7 +170,7 @@ impl Walk<'_> {
     pub(super) fn clear_scanned_slots(&mut self) {
         let Input { function, module, .. } = self.input;
         let is_managed = self.input.signature().convention == Convention::Managed;
-        if !is_managed || module.runtime().number(RuntimeNumber::StackBase).is_some() {
+        if !is_managed || module.stacks_may_move() {
             return;
         }
         for instruction in function.body.iter().filter(|it| it.op == Op::SlotScanned) {
