@@ -209,6 +209,11 @@ impl Liveness {
     /// Goes backwards through a block, and marks last uses, roots, hints and pressure.
     fn scan(&mut self, code: &mut Code, block: BlockId) {
         let (info, stamp) = (code.blocks[block], block.index() as u32 + 1);
+        // A third of all blocks only lie on an edge, and have no operand to mark.
+        let first = &code.instrs[info.instrs.start as usize];
+        if matches!(first.opcode, Opcode::Jump) && first.operands.is_empty() && info.phis.is_empty() {
+            return;
+        }
         self.live_roots.clear();
         (self.live_count, self.calls_met) = ([0; 2], 0);
         for &after in code.successors[block.index()].iter().chain(&code.handler(block)) {
