@@ -4,7 +4,7 @@
 
 MACHLIFT_TOOLS=${MACHLIFT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/machlift-tools}
 export MACHLIFT_TOOLS
-export PATH=$PATH:$MACHLIFT_TOOLS/ocaml/bin:$MACHLIFT_TOOLS/rust/bin:$MACHLIFT_TOOLS/dune/bin
+export PATH=$PATH:$MACHLIFT_TOOLS/ocaml/bin:$MACHLIFT_TOOLS/rust/bin:$MACHLIFT_TOOLS/dune/bin:$MACHLIFT_TOOLS/findlib/usr/bin
 # Plugins need the symbols of the program that loads them.
 export CONDA_OCAML_MKEXE='cc -Wl,-E'
 export OCAMLLIB=$MACHLIFT_TOOLS/ocaml/lib/ocaml

@@ -10,9 +10,15 @@ use support::{Outcome, Target, ensure, output, same, succeed, text, trial};
 
 const TARGET: &Target = &support::ARM64;
 const GCD: &str = include_str!("../examples/gcd.mach");
+const SUM: &str = include_str!("../examples/sum.pa");
 
 fn main() {
-    let tests: [(&str, support::Test); 6] = [
+    let tests: [(&str, support::Test); _] = [
+        ("help", help),
+        ("several_errors", several_errors),
+        ("closed_pipe", closed_pipe),
+        ("full_disk", full_disk),
+        ("deep_nesting", deep_nesting),
         ("dumps", dumps),
         ("explain", explain),
         ("statuses", statuses),
@@ -22,6 +28,8 @@ fn main() {
     ];
     let mut trials = Vec::from(tests.map(|(name, test)| trial(name, vec![], test)));
     trials.push(trial("run", TARGET.tools(), run));
+    trials.push(trial("colour", vec!["script".into()], colour));
+    trials.push(trial("odd_names", [TARGET.tools(), vec!["dot".into()]].concat(), odd_names));
     support::run_all(trials)
 }
 
@@ -96,12 +104,108 @@ fn streams(folder: &Path) -> Outcome {
 }
 
 fn saved_differently(folder: &Path) -> Outcome {
-    fs::write(
-        folder.join("other.mach"),
-        format!("\u{feff}{}", GCD.trim_end().replace('\n', "\r\n").replace("    ", "\t")),
-    )?;
-    ["gcd.mach", "other.mach"].iter().try_for_each(|file| succeed(machlift(folder, "compile").arg(file)).map(drop))?;
-    ensure(fs::read(folder.join("other.o"))? == fs::read(folder.join("gcd.o"))?, || "the objects differ".into())
+    let renamed = [GCD.replace("%r", "%größe"), SUM.replace("again", "größe")];
+    for ((extension, comment, plain), renamed) in [("mach", "//", GCD), ("pa", "#", SUM)].into_iter().zip(renamed) {
+        let saved =
+            format!("\u{feff}{comment} 注釈\r\n{}", renamed.trim_end().replace('\n', "\r\n").replace("    ", "\t"));
+        let [plain, saved] = [("plain", plain), ("größe 注釈", &saved)].map(|(name, text)| {
+            let file = format!("{name}.{extension}");
+            fs::write(folder.join(&file), text)?;
+            succeed(machlift(folder, "compile").args([&file, "--dump", "emit"]))
+        });
+        same(saved?, plain?)?;
+    }
+    Ok(())
+}
+
+fn help(_: &Path) -> Outcome {
+    let print = |args: &[&str]| succeed(support::machlift().args(args));
+    same(print(&["--version"])?, format!("machlift {}\n", env!("CARGO_PKG_VERSION")))?;
+    has(&print(&["--help"])?, "Examples:")?;
+    has(&print(&["compile", "--help"])?, "--target <TRIPLE>")?;
+    ["bash", "zsh", "fish"].iter().try_for_each(|shell| has(&print(&["completions", shell])?, "function-sections"))
+}
+
+fn several_errors(folder: &Path) -> Outcome {
+    let mach = "func @f(%count: i64) {\n%x = popcuont %count\n}\nfunc @g(%count: i64) {\n%x = neg %cuont\n}\n\
+                func @h() {\nlabel again\njump agian\n}\n";
+    let panda = ".function i32 main() {\nldia 1\nreturn\n}\n.function i32 other() {\nretrun\n}\n";
+    for (file, source, guesses) in
+        [("a.mach", mach, &["popcount", "%count", "again"][..]), ("a.pa", panda, &["return"])]
+    {
+        fs::write(folder.join(file), source)?;
+        let report = text(&output(machlift(folder, "check").arg(file))?.stderr);
+        guesses.iter().try_for_each(|guess| has(&report.replace('`', ""), &format!("did you mean {guess}")))?;
+        has(&report, &format!("{file}:2:"))?;
+    }
+    let misspelt = ["compile", "gcd.mach", "--target", "arch64-linux-gnu"];
+    has(&text(&output(support::machlift().current_dir(folder).args(misspelt))?.stderr), "mean `aarch64-linux-gnu`")
+}
+
+/// Runs a line of shell, in which `$0` is machlift, and returns its status and all that it printed.
+fn shell(folder: &Path, line: &str) -> Outcome<(Option<i32>, String)> {
+    fs::write(folder.join("gcd.mach"), GCD)?;
+    let mut shell = Command::new("bash");
+    shell.current_dir(folder).env_remove("NO_COLOR").env_remove("CI").env("TERM", "xterm");
+    let done = output(shell.args(["-c", line, env!("CARGO_BIN_EXE_machlift")]))?;
+    Ok((done.status.code(), text(&[done.stdout, done.stderr].concat())))
+}
+
+fn colour(folder: &Path) -> Outcome {
+    let is_coloured = |line| shell(folder, line).map(|(_, printed)| printed.contains('\x1b'));
+    same(is_coloured("$0 check absent.mach")?, false)?;
+    same(is_coloured("script -qc \"$0 check absent.mach\" /dev/null")?, true)
+}
+
+fn closed_pipe(folder: &Path) -> Outcome {
+    let (reader, writer) = std::io::pipe()?;
+    drop(reader);
+    let done = output(machlift(folder, "compile").args(["gcd.mach", "--explain", "-S", "-o", "-"]).stdout(writer))?;
+    same((done.status.code(), text(&done.stderr).as_str()), (Some(0), ""))
+}
+
+/// A limit on the size of files stands in for the disk.
+fn full_disk(folder: &Path) -> Outcome {
+    fs::write(folder.join("gcd.o"), "earlier")?;
+    let (status, printed) =
+        shell(folder, "trap '' XFSZ; ulimit -f 1; $0 compile -g gcd.mach --target aarch64-linux-gnu")?;
+    has(&printed, "cannot write gcd.o")?;
+    same(
+        (status, fs::read_to_string(folder.join("gcd.o"))?.as_str(), fs::read_dir(folder)?.count()),
+        (Some(1), "earlier", 2),
+    )
+}
+
+/// With 4 GB of memory and the usual stack.
+fn deep_nesting(folder: &Path) -> Outcome {
+    let (open, close) = ("if %a {\n%a = sub %a, 1\n".repeat(1_000_000), "}".repeat(1_000_000));
+    fs::write(folder.join("deep.mach"), format!("export func @f(%a: i64) -> i64 {{\n{open}{close}\nreturn %a }}"))?;
+    same(shell(folder, "ulimit -v 4000000; $0 compile deep.mach --target aarch64-linux-gnu")?, (Some(0), String::new()))
+}
+
+/// Names that an assembler, Graphviz, a shell or a linker would take for syntax.
+fn odd_names(folder: &Path) -> Outcome {
+    let file = "-o $(x) \"'\\\n@.mach";
+    let write = |name: &str| {
+        let callee = format!(r#"func @"{name}"(%"\"}}": i32) -> i32 {{ return %"\"}}" }}"#);
+        fs::write(
+            folder.join(file),
+            format!("{callee}\nexport func @main() -> i32 {{ %r = call @\"{name}\"(7); return %r }}"),
+        )
+    };
+    let compile = |args: &[&str]| succeed(machlift(folder, "compile").args(args).args(["-g", "--", file]));
+    write(r#"a\"];b\\n {|<é>"#)?;
+    fs::write(folder.join("odd.dot"), compile(&["-o", "odd.o", "--dump", "graph"])?)?;
+    has(&succeed(Command::new("dot").current_dir(folder).args(["-Tsvg", "odd.dot"]))?, "];b")?;
+    has(compile(&["-S"]).unwrap_err().message().unwrap_or(""), "assembly text cannot name")?;
+    write("é # ; .text, x:")?;
+    compile(&["-S", "-o", "odd.s"])?;
+    ["-lx.c", "@x.c"].iter().try_for_each(|c_file| fs::write(folder.join(c_file), ""))?;
+    for input in ["odd.o", "odd.s", &format!("./{file}")] {
+        let done = output(machlift(folder, "run").args(["-g", input, "./-lx.c", "@x.c"]))?;
+        same((done.status.code(), text(&done.stderr).as_str()), (Some(7), ""))?;
+    }
+    Ok(())
 }
 
 fn run(folder: &Path) -> Outcome {

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use libtest_mimic::Trial;
-use support::{Outcome, TARGETS, Target, ensure, files, output, same, stem, succeed, text, trial};
+use support::{Outcome, TARGETS, Target, ensure, files, ocamlopt, output, same, stem, succeed, text, trial};
 
 /// An empty folder, and the compilers for one target.
 struct Bench<'a> {
@@ -17,20 +17,15 @@ struct Bench<'a> {
     target: &'a Target,
 }
 
-fn stock_path(target: &Target) -> String {
-    let variable = format!("OCAMLOPT_{}", target.architecture.to_uppercase());
-    std::env::var(variable).unwrap_or("the OCaml of scripts/toolchain.sh".into())
-}
-
 impl Bench<'_> {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder).env("MACHLIFT_OCAMLOPT", stock_path(self.target));
+        command.current_dir(self.folder).env("MACHLIFT_OCAMLOPT", ocamlopt(self.target.architecture));
         command
     }
 
     fn stock(&self) -> Command {
-        self.command(stock_path(self.target))
+        self.command(ocamlopt(self.target.architecture))
     }
 
     fn ours(&self) -> Command {
@@ -56,7 +51,8 @@ type Test = Box<dyn FnOnce(&Bench) -> Outcome + Send>;
 fn trials(target: &'static Target, mut programs: Vec<(String, String)>) -> Vec<Trial> {
     programs.push(("many_arguments".into(), many_arguments(target)));
     let check = |name: &str, others: &[&str], test: Test| {
-        let tools = [vec![stock_path(target)], target.tools(), others.iter().map(|&it| it.into()).collect()].concat();
+        let tools = [vec![ocamlopt(target.architecture)], target.tools(), others.iter().map(|&it| it.into()).collect()]
+            .concat();
         trial(format!("{}::{name}", target.name), tools, move |folder| test(&Bench { folder, target }))
     };
     let program =

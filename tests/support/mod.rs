@@ -25,6 +25,15 @@ pub fn machlift() -> Command {
     Command::new(env!("CARGO_BIN_EXE_machlift"))
 }
 
+/// The stock OCaml compiler for an architecture. If there is none, this names what to install.
+pub fn ocamlopt(architecture: &str) -> String {
+    env::var(format!("OCAMLOPT_{}", architecture.to_uppercase())).unwrap_or("the OCaml of scripts/toolchain.sh".into())
+}
+
+pub fn host_ocamlopt() -> String {
+    ocamlopt(env::consts::ARCH)
+}
+
 /// The files with an extension in a folder of the repository, in order.
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());

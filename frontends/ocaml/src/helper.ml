@@ -211,7 +211,7 @@ let backend (info : Compile_common.info) (typed : Typedtree.implementation) : un
 
 let refuse_back_end_flags () : unit =
   let open Clflags in
-  [ "-S", !keep_asm_file; "-dsel", !dump_selection; "-dcombine", !dump_combine; "-dcse", !dump_cse;
+  [ "-plugin", !plugin; "-S", !keep_asm_file; "-dsel", !dump_selection; "-dcombine", !dump_combine; "-dcse", !dump_cse;
     "-dlive", !dump_live; "-dspill", !dump_spill; "-dsplit", !dump_split; "-dinterf", !dump_interf;
     "-dprefer", !dump_prefer; "-dalloc", !dump_regalloc; "-dreload", !dump_reload; "-dlinear", !dump_linear;
     "-dscheduling", !dump_scheduling; "-dinterval", !dump_interval;

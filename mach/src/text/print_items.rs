@@ -33,6 +33,9 @@ impl Display for Module {
 
 /// The words before `func`, `data` or `label`.
 pub(super) fn marks(module: &Module, symbol: Symbol) -> String {
+    if !module.has_symbol(symbol) {
+        return String::new();
+    }
     let info = module.symbol_info(symbol);
     let linkage = match info.linkage {
         Linkage::Local => "",
@@ -166,7 +169,8 @@ fn write_runtime(out: &mut Formatter, module: &Module) -> fmt::Result {
         writeln!(out, "    {key} {number}")?;
     }
     for (key, symbol) in RuntimeSymbol::ALL.iter().filter_map(|&key| Some((key, runtime.symbol(key)?))) {
-        let marks = if module.defines(symbol) { marks(module, symbol) } else { String::new() };
+        let marks =
+            if runtime.generated_symbols().any(|it| it == symbol) { marks(module, symbol) } else { String::new() };
         writeln!(out, "    {marks}{key} {}", SymbolText(module, symbol))?;
     }
     if let Some((format, table)) = runtime.safepoints() {

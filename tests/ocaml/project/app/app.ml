@@ -1,0 +1,1 @@
+let () = Hooks.report (); Dynlink.loadfile Sys.argv.(1); Hooks.report ()

@@ -1,0 +1,1 @@
+let () = Gc.compact (); Hooks.known := Shapes.Oblong (4, 5) :: !Hooks.known
