@@ -18,7 +18,7 @@ fn main() {
         ("several_errors", several_errors),
         ("closed_pipe", closed_pipe),
         ("full_disk", full_disk),
-        ("deep_nesting", deep_nesting),
+        ("limits", limits),
         ("dumps", dumps),
         ("explain", explain),
         ("statuses", statuses),
@@ -177,10 +177,28 @@ fn full_disk(folder: &Path) -> Outcome {
 }
 
 /// With 4 GB of memory and the usual stack.
-fn deep_nesting(folder: &Path) -> Outcome {
-    let (open, close) = ("if %a {\n%a = sub %a, 1\n".repeat(1_000_000), "}".repeat(1_000_000));
-    fs::write(folder.join("deep.mach"), format!("export func @f(%a: i64) -> i64 {{\n{open}{close}\nreturn %a }}"))?;
-    same(shell(folder, "ulimit -v 4000000; $0 compile deep.mach --target aarch64-linux-gnu")?, (Some(0), String::new()))
+fn limits(folder: &Path) -> Outcome {
+    let lines = |line: fn(usize) -> String| (0..20_000).map(|index| line(index) + "\n").collect::<String>();
+    let nested = |depth| "if %p {\n%p = sub %p, 1\n".repeat(depth) + &"}".repeat(depth);
+    let (loads, stores) =
+        (lines(|n| format!("%v{n} = load.val [%p + {n}]")), lines(|n| format!("store.val [%p], %v{n}")));
+    let reassigned = lines(|n| format!("if %p {{ %v{n} = load.val [%p]")) + &"}".repeat(20_000);
+    for (body, refusal) in [
+        (nested(100_000), ""),
+        (nested(1_000_000), "nested more than 100,000 deep"),
+        ("poll\n".repeat(2_000_001), "more than 2,000,000 instructions"),
+        (format!("{loads}{}{stores}", lines(|n| format!("if eq %p, {n} {{ poll }}"))), "too many values"),
+        (format!("{loads}{}{stores}", lines(|_| "poll".into())), "too many values"),
+        (format!("{loads}{reassigned}\n{stores}"), "too many values"),
+    ] {
+        fs::write(folder.join("large.mach"), format!("runtime builtin\nmanaged func @f(%p: i64) {{\n{body}\n}}"))?;
+        let (status, printed) =
+            shell(folder, "ulimit -v 4000000; $0 compile -g -j1 large.mach --target aarch64-linux-gnu")?;
+        has(&printed, refusal).and(same(status, Some(i32::from(!refusal.is_empty()))))?;
+    }
+    let steps = lines(|n| format!("movi v{n}, 1\nlda v{n}\njeqz l{n}\nl{n}:"));
+    fs::write(folder.join("large.pa"), format!(".function i32 main() {{\n{steps}return\n}}"))?;
+    has(&shell(folder, "ulimit -v 4000000; $0 check large.pa")?.1, "too many values")
 }
 
 /// Names that an assembler, Graphviz, a shell or a linker would take for syntax.

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use mach::compiled::CompiledFunction;
+use mach::limits::TooTangled;
 use mach::{Convention, Error, Function, FunctionOption, Module, Verifier};
 
 use crate::allocate::Allocator;
@@ -137,17 +138,19 @@ impl Shared {
             dump: String::new(),
         };
 
+        let too_tangled = |TooTangled| Error::in_function(module, function, TooTangled::MESSAGE);
+
         let input = self.check(module, function)?;
         log.done(Stage::Verify, String::new);
 
-        let graph = self.ssa.build(input, &self.verifier.flow, &self.verifier.dominators);
+        let graph = self.ssa.build(input, &self.verifier.flow, &self.verifier.dominators).map_err(too_tangled)?;
         log.done(Stage::Ssa, || graph.display(input).to_string());
 
         selection.select(input, graph)?;
         log.done(Stage::Select, || selection.display(input, None).to_string());
 
         let wanted = self.options.checks_allocation.then(|| selection.code.operands.clone());
-        let allocation = self.allocator.allocate(&mut selection.code);
+        let allocation = self.allocator.allocate(&mut selection.code).map_err(too_tangled)?;
         if let Some(Err(fault)) = wanted.map(|wanted| allocate::check::check(&selection.code, &wanted, allocation)) {
             return Err(Error::in_function(module, function, format!("the allocation is wrong: {fault}")));
         }

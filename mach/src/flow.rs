@@ -4,6 +4,7 @@
 //! critical edges. A handler of a `try` has one predecessor, the block that enters the `try`.
 
 use crate::collections::{Lists, Span, refill};
+use crate::limits::{MAX_INSTRUCTIONS, MAX_NESTING};
 use crate::{Detail, Error, Function, Label, Module, Op};
 
 crate::index_type! {
@@ -154,13 +155,21 @@ impl Flow {
         }
         for (at, instruction) in function.body.iter().enumerate() {
             let op = instruction.op;
+            if at == MAX_INSTRUCTIONS {
+                return Err((at, "this function has more than 2,000,000 instructions"));
+            }
             if self.open.last().is_some_and(|open| open.part == Op::Switch)
                 && !matches!(op, Op::Case | Op::Default | Op::End)
             {
                 return Err((at, "a switch holds only cases and a default"));
             }
             match (op, instruction.detail) {
-                (Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try, _) => self.begin(at, op),
+                (Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try, _) => {
+                    self.begin(at, op);
+                    if self.open.len() > MAX_NESTING {
+                        return Err((at, "this is nested more than 100,000 deep"));
+                    }
+                }
                 (Op::Else | Op::Case | Op::Default | Op::Handler | Op::TryHandler, detail) => {
                     self.next_part(function, at, op, detail)?
                 }

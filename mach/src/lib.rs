@@ -8,6 +8,7 @@ pub mod dominators;
 pub mod eval;
 pub mod flow;
 pub mod interpret;
+pub mod limits;
 
 mod builder;
 mod builtin_runtime;

@@ -215,9 +215,9 @@ mod tests {
         let (options, target) = (Options::default(), Machine::Arm64.description());
         let input = Input { module: &module, function, options, target, managed: true };
         let (mut builder, mut selection) = (ssa::Builder::default(), Selection::<crate::arm64::Arm64>::default());
-        selection.select(input, builder.build(input, &verifier.flow, &verifier.dominators)).unwrap();
+        selection.select(input, builder.build(input, &verifier.flow, &verifier.dominators).unwrap()).unwrap();
         let (wanted, mut allocator) = (selection.code.operands.clone(), Allocator::default());
-        allocator.allocate(&mut selection.code);
+        allocator.allocate(&mut selection.code).unwrap();
         damage(&mut selection.code, &mut allocator.out)?;
         Some(check(&selection.code, &wanted, &allocator.out))
     }

@@ -2,6 +2,7 @@
 //! proportion to the sizes of the live ranges.
 
 use mach::collections::{Lists, Span, refill};
+use mach::limits::{MAX_LIVE, TooTangled};
 
 use crate::code::{BlockId, Code, Constraint, Opcode, VReg};
 use crate::registers::{PReg, RegSet};
@@ -82,25 +83,26 @@ pub(super) struct Liveness {
 }
 
 impl Liveness {
-    pub fn analyse(&mut self, code: &mut Code) {
+    pub fn analyse(&mut self, code: &mut Code) -> Result<(), TooTangled> {
         self.index(code);
         self.spread.clear();
         if code.blocks.len() > 1 {
             refill(&mut self.visited, code.blocks.len(), VReg::NONE);
-            (1..code.vregs.len())
-                .map(VReg::new)
-                .filter(|&it| !code.vregs[it].is_constant)
-                .for_each(|it| self.trace(code, it));
+            for vreg in (1..code.vregs.len()).map(VReg::new).filter(|&it| !code.vregs[it].is_constant) {
+                self.trace(code, vreg);
+                TooTangled::check(self.spread.len(), MAX_LIVE)?;
+            }
         }
         self.live_in.fill(code.blocks.len(), self.spread.iter().map(|&(block, live)| (block.index(), live)));
         refill(&mut self.loops, code.loops.len(), LoopFacts::default());
         self.safepoints.clear();
         self.roots.clear();
-        code.block_ids().rev().for_each(|block| self.scan(code, block));
+        code.block_ids().rev().try_for_each(|block| self.scan(code, block))?;
         for id in (1..code.loops.len()).map(LoopId::new) {
             let inner = self.loops[id];
             self.loops[code.loops[id].parent].include(inner);
         }
+        Ok(())
     }
 
     pub fn find(&self, block: BlockId, vreg: VReg) -> Option<LiveIn> {
@@ -207,12 +209,12 @@ impl Liveness {
     }
 
     /// Goes backwards through a block, and marks last uses, roots, hints and pressure.
-    fn scan(&mut self, code: &mut Code, block: BlockId) {
+    fn scan(&mut self, code: &mut Code, block: BlockId) -> Result<(), TooTangled> {
         let (info, stamp) = (code.blocks[block], block.index() as u32 + 1);
         // A third of all blocks only lie on an edge, and have no operand to mark.
         let first = &code.instrs[info.instrs.start as usize];
         if matches!(first.opcode, Opcode::Jump) && first.operands.is_empty() && info.phis.is_empty() {
-            return;
+            return Ok(());
         }
         self.live_roots.clear();
         (self.live_count, self.calls_met) = ([0; 2], 0);
@@ -230,6 +232,7 @@ impl Liveness {
             }
             if instr.is_safepoint {
                 self.safepoints.push(Span::append(&mut self.roots, self.live_roots.iter().copied()));
+                TooTangled::check(self.roots.len(), MAX_LIVE)?;
             }
             if instr.is_call() && is_hot {
                 facts.include(LoopFacts { clobbers: instr.clobbers, pressure: [0; 2], call_pressure: self.live_count });
@@ -259,6 +262,7 @@ impl Liveness {
         if is_hot {
             self.loops[info.innermost].include(facts);
         }
+        Ok(())
     }
 
     #[inline]

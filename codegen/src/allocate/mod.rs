@@ -15,6 +15,7 @@ mod parallel;
 mod slots;
 
 use mach::collections::{Span, refill};
+use mach::limits::TooTangled;
 
 use crate::code::{BlockId, Code, VReg};
 use crate::registers::{PReg, RegSet};
@@ -142,9 +143,9 @@ struct Pass<'a> {
 }
 
 impl Allocator {
-    pub fn allocate(&mut self, code: &mut Code) -> &Allocation {
+    pub fn allocate(&mut self, code: &mut Code) -> Result<&Allocation, TooTangled> {
         let Self { out, buffers, slots } = self;
-        out.liveness.analyse(code);
+        out.liveness.analyse(code)?;
         out.moves.clear();
         out.roots.clear();
         out.starts.clear();
@@ -163,7 +164,7 @@ impl Allocator {
         pass.out.slot_count = slots.assign(pass.code, &pass.out.liveness, spilled, &mut pass.out.slots);
         pass.name_slots();
         pass.code.block_ids().for_each(|block| pass.connect_edges_into(block));
-        out
+        Ok(out)
     }
 }
 

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use mach::collections::{Lists, refill};
 use mach::dominators::Dominators;
 use mach::flow::{Block, Ending, Flow, Region};
+use mach::limits::{MAX_LIVE, MAX_MERGES, TooTangled};
 use mach::{Arg, Function, Reg};
 
 use super::{Cell, CellInfo, Value};
@@ -40,18 +41,25 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    pub fn place(&mut self, function: &Function, flow: &Flow, dominators: &Dominators, cells: &mut Vec<CellInfo>) {
+    pub fn place(
+        &mut self,
+        function: &Function,
+        flow: &Flow,
+        dominators: &Dominators,
+        cells: &mut Vec<CellInfo>,
+    ) -> Result<(), TooTangled> {
         self.scan(function, flow, dominators);
         function.declared().for_each(|reg| self.usage[reg].crosses_blocks = true);
         let usage = &self.usage;
         self.assignments.retain(|&(reg, _)| usage[reg].is_reassigned && usage[reg].crosses_blocks);
-        self.place_cells(flow, cells);
+        self.place_cells(flow, cells)?;
         self.placed.clear();
         if !self.assignments.is_empty() {
-            self.find_frontiers(flow, dominators);
-            self.place_phis(flow);
+            self.find_frontiers(flow, dominators)?;
+            self.place_phis(flow)?;
         }
         self.phis.fill(flow.blocks.len(), self.placed.iter().map(|&(block, reg)| (block.index(), reg)));
+        Ok(())
     }
 
     /// Whether the walk knows a register's value only up to the end of the block that assigned it.
@@ -93,7 +101,7 @@ impl Placement {
     }
 
     /// A handler sees only registers that were assigned before its `try`. It assigns those that have a cell.
-    fn place_cells(&mut self, flow: &Flow, cells: &mut Vec<CellInfo>) {
+    fn place_cells(&mut self, flow: &Flow, cells: &mut Vec<CellInfo>) -> Result<(), TooTangled> {
         cells.clear();
         if !self.cell_for.is_empty() {
             self.cell_for = HashMap::new();
@@ -111,12 +119,14 @@ impl Placement {
                 self.assignments.push((reg, info.handler));
                 region = info.parent;
             }
+            TooTangled::check(cells.len(), MAX_MERGES)?;
         }
         let by_region = cells.iter().enumerate().map(|(index, cell)| (cell.region.index(), Cell::new(index)));
         self.cells_of.fill(flow.regions.len(), by_region);
+        Ok(())
     }
 
-    fn find_frontiers(&mut self, flow: &Flow, dominators: &Dominators) {
+    fn find_frontiers(&mut self, flow: &Flow, dominators: &Dominators) -> Result<(), TooTangled> {
         self.frontier_pairs.clear();
         refill(&mut self.last_join, flow.blocks.len(), Block::ENTRY);
         for &join in dominators.order.iter().filter(|&&block| flow.predecessors(block).len() > 1) {
@@ -126,11 +136,14 @@ impl Placement {
                     block = dominators.parent(block);
                 }
             }
+            TooTangled::check(self.frontier_pairs.len(), MAX_LIVE)?;
         }
         self.frontiers.fill(flow.blocks.len(), self.frontier_pairs.iter().map(|&(block, join)| (block.index(), join)));
+        Ok(())
     }
 
-    fn place_phis(&mut self, flow: &Flow) {
+    fn place_phis(&mut self, flow: &Flow) -> Result<(), TooTangled> {
+        let mut arguments = 0;
         self.assigning.fill(self.usage.len(), self.assignments.iter().map(|&(reg, block)| (reg.index(), block)));
         refill(&mut self.last_phi, flow.blocks.len(), None);
         for reg in (0..self.usage.len()).map(Reg::new) {
@@ -140,9 +153,12 @@ impl Placement {
                     if self.last_phi[join].replace(reg) != Some(reg) {
                         self.placed.push((join, reg));
                         self.stack.push(join);
+                        arguments += flow.predecessors(join).len();
                     }
                 }
             }
+            TooTangled::check(self.placed.len(), MAX_MERGES).and(TooTangled::check(arguments, MAX_LIVE))?;
         }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use mach::limits::{MAX_LIVE, TooTangled};
 use mach::{Chunk, Op, Type};
 
 use crate::bytecodes::{Action, Check};
@@ -194,6 +195,9 @@ pub fn infer(program: &Program, body: &Body) -> Result<Inference> {
     let targets = body.steps.iter().filter_map(|it| if let Subject::Step(to) = it.subject { Some(to) } else { None });
     let handlers = body.handler_sets.iter().flatten().map(|it| it.step);
     targets.chain(handlers).chain([body.steps.len()]).for_each(|step| starts_block[step] = true);
+    if starts_block.iter().filter(|&&it| it).count() * slots.len() > MAX_LIVE {
+        return refuse(body.end, TooTangled::MESSAGE);
+    }
     let found = Inference { entries: vec![None; body.steps.len()], registers: BTreeSet::new() };
     let mut walk = Walk { classes: &program.classes, body, starts_block, waiting: BTreeSet::new(), found };
     walk.reach(0, &State { slots, tie: Tie::None })?;

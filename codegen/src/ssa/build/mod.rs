@@ -10,6 +10,7 @@ use mach::collections::{Span, refill};
 use mach::compiled::HeapBlock;
 use mach::dominators::Dominators;
 use mach::flow::{Block, Ending, Flow, Region};
+use mach::limits::TooTangled;
 use mach::{Arg, Detail, Form, Instruction, Op, Reg, Syntax, Type};
 
 use super::clean::Cleaner;
@@ -72,7 +73,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn build(&mut self, input: Input, flow: &Flow, dominators: &Dominators) -> &Graph {
+    pub(crate) fn build(&mut self, input: Input, flow: &Flow, dominators: &Dominators) -> Result<&Graph, TooTangled> {
         let mut rotator = self.rotator.take().unwrap_or_default();
         let studies_loops = input.options.optimise && dominators.has_cycle;
         if studies_loops {
@@ -80,18 +81,18 @@ impl Builder {
         }
         if studies_loops && !input.wants_small_code() && rotator.rotate(input.function, flow, &self.loops) {
             self.loops.find(input.function, &rotator.flow, &rotator.dominators);
-            self.build_on(input, &rotator.flow, &rotator.dominators);
+            self.build_on(input, &rotator.flow, &rotator.dominators)?;
         } else {
-            self.build_on(input, flow, dominators);
+            self.build_on(input, flow, dominators)?;
         }
         self.rotator = Some(rotator);
-        &self.numbering.graph
+        Ok(&self.numbering.graph)
     }
 
-    fn build_on(&mut self, input: Input, flow: &Flow, dominators: &Dominators) {
+    fn build_on(&mut self, input: Input, flow: &Flow, dominators: &Dominators) -> Result<(), TooTangled> {
         self.numbering.reset(input, flow.blocks.len());
         let graph = &mut self.numbering.graph;
-        self.placement.place(input.function, flow, dominators, &mut graph.cells);
+        self.placement.place(input.function, flow, dominators, &mut graph.cells)?;
         refill(&mut graph.blocks, flow.blocks.len(), BlockInfo::default());
         graph.regions.clone_from(&flow.regions);
         refill(&mut self.bindings, input.function.reg_types.len(), Binding::default());
@@ -119,6 +120,7 @@ impl Builder {
         let Numbering { graph, shares, .. } = &mut self.numbering;
         self.orderer.order(graph, flow, dominators);
         self.cleaner.clean(graph, dominators, *shares);
+        Ok(())
     }
 
     fn make_variable_cells(&mut self, Input { function, options, .. }: Input) {
