@@ -35,6 +35,12 @@ pub use mach::{
 };
 pub use options::Options;
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/front-ends.md")]
+#[doc = include_str!("../docs/interpreter.md")]
+struct Manual;
+
 /// The names and contents of the C files of the runtime that [`Module::use_builtin_runtime`] describes.
 ///
 /// Write them into one folder, and link the program with the one whose name ends in `.c`.
