@@ -400,7 +400,8 @@ impl<'t> Parser<'t> {
                 let was_set = module.runtime().symbol(key).is_some();
                 module.runtime_mut().set_symbol(key, symbol);
                 if key == RuntimeSymbol::Entry {
-                    module.declare_function(&module.symbol_name(symbol).to_owned(), &Runtime::entry_signature());
+                    let name = module.symbol_name(symbol).to_owned();
+                    module.declare_function(&name, &Runtime::entry_signature());
                 }
                 was_set
             } else if let Some(key) = RuntimeNumber::from_name(key) {

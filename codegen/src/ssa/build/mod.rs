@@ -1,17 +1,18 @@
-//! Walks the dominator tree, and turns each Mach instruction into nodes.
+//! Walks the dominator tree, and keeps track of the value in each register.
 
 mod calls;
 mod history;
 mod induction;
+mod instructions;
 mod memory;
+mod terminators;
 mod variadic;
 
 use mach::collections::{Span, refill};
-use mach::compiled::HeapBlock;
 use mach::dominators::Dominators;
-use mach::flow::{Block, Ending, Flow, Region};
+use mach::flow::{Block, Flow, Region};
 use mach::limits::TooTangled;
-use mach::{Arg, Detail, Form, Instruction, Op, Reg, Syntax, Type};
+use mach::{Arg, Reg, Type};
 
 use super::clean::Cleaner;
 use super::events::{Events, LoopEvents};
@@ -19,14 +20,11 @@ use super::numbering::{Epochs, Numbering};
 use super::order::Orderer;
 use super::placement::Placement;
 use super::rotate::Rotator;
-use super::{BlockInfo, Cell, CellInfo, Graph, Kind, Node, Terminator, Value};
+use super::{BlockInfo, Cell, CellInfo, Graph, Kind, Terminator, Value};
 use crate::abi::Passing;
 use crate::pipeline::Input;
 
 const NONE: Value = Value::NONE;
-
-/// The offsets from a symbol that are folded into its address. Every object format has room for these.
-const SYMBOL_OFFSETS: std::ops::Range<i64> = -(1 << 20)..1 << 20;
 
 /// What a register holds.
 #[derive(Clone, Copy, Default)]
@@ -350,282 +348,5 @@ impl<'a> Walk<'a> {
         let mut values = [NONE; 3];
         values.iter_mut().zip(args).for_each(|(value, &arg)| *value = self.value(arg));
         values
-    }
-
-    fn factors(&self, arg: Arg) -> Option<[Value; 2]> {
-        let Arg::Reg(reg) = arg else { return None };
-        Some(self.state.bindings[reg].factors).filter(|factors| factors[0] != NONE)
-    }
-
-    fn instruction(&mut self, instruction: &'a Instruction) {
-        let function = self.input.function;
-        let (op, args, results) = (instruction.op, function.args(instruction), function.results(instruction));
-        let ty = results.first().map_or(Type::I64, |&reg| function.reg_types[reg]);
-        let binding: Binding = match (op, instruction.detail) {
-            _ if op.is_pure() => self.pure(op, ty, args),
-            (_, Detail::Access(chunk, offset)) => {
-                let [base, value, _] = self.values(args);
-                self.access(op, ty, chunk, [base, value], offset).into()
-            }
-            (_, Detail::Atomic(chunk, ordering, offset)) => {
-                let values = self.values(args);
-                self.atomic(op, ty, chunk, ordering, values, offset).into()
-            }
-            (_, Detail::Signature(id)) => return self.call(op, &self.input.module.signatures()[id], args, results),
-            (_, Detail::Variable(_)) => return,
-            (_, Detail::Struct(id)) => {
-                let list = self.value(args[0]);
-                self.va_arg(list, Form::Struct(id)).into()
-            }
-            (Op::Alloc | Op::AllocJoined, _) => self.allocate(instruction, args).into(),
-            (Op::TryHandler, _) => self.handler(ty).into(),
-            _ => self.other(op, ty, args).into(),
-        };
-        if let Some(&result) = results.first() {
-            let value = self.nodes().cast(binding.value, ty);
-            self.assign(result, Binding { value, ..binding });
-        }
-    }
-
-    fn pure(&mut self, op: Op, ty: Type, args: &[Arg]) -> Binding {
-        let [x, y, z] = self.values(args);
-        let value = match op {
-            Op::Move | Op::Const | Op::Symbol => {
-                return Binding { value: x, factors: self.factors(args[0]).unwrap_or_default() };
-            }
-            Op::MulfContract => {
-                let factors = if self.input.target.fuses_multiply_add { [x, y] } else { [NONE; 2] };
-                return Binding { value: self.nodes().binary(Op::Mulf, ty, x, y), factors };
-            }
-            Op::Addf | Op::Subf => {
-                let negate = |nodes: &mut Numbering, value| {
-                    if op == Op::Subf { nodes.binary(Op::Negf, ty, value, NONE) } else { value }
-                };
-                let (left, right, nodes) = (self.factors(args[0]), self.factors(args[1]), self.nodes());
-                let (op, operands) = match (left, right) {
-                    (_, Some([a, b])) => (Op::Fma, [negate(nodes, a), b, x]),
-                    (Some([a, b]), _) => (Op::Fma, [a, b, negate(nodes, y)]),
-                    _ => (op, [x, y, NONE]),
-                };
-                nodes.pure(op, ty, operands)
-            }
-            Op::Add => self.offset_address(x, y).unwrap_or_else(|| self.nodes().binary(op, ty, x, y)),
-            Op::Select => {
-                let condition = self.test(Op::True, Type::I32, [x, NONE]);
-                self.nodes().pure(op, ty, [condition, y, z])
-            }
-            _ if op.syntax() == Syntax::Test => self.test(op, ty, [x, y]),
-            _ => self.nodes().pure(op, ty, [x, y, z]),
-        };
-        value.into()
-    }
-
-    fn offset_address(&mut self, x: Value, y: Value) -> Option<Value> {
-        let (Node { kind, number, .. }, module) = (self.graph().nodes[x], self.input.module);
-        let offset = number.checked_add(self.graph().constant(y)?).filter(|sum| SYMBOL_OFFSETS.contains(sum))?;
-        let is_near = if let Kind::Symbol(symbol) = kind { module.binds_locally(symbol) } else { kind == Kind::Local };
-        is_near.then(|| self.nodes().floating(kind, offset))
-    }
-
-    /// Tests of one operand become comparisons with zero.
-    fn test(&mut self, op: Op, ty: Type, [x, y]: [Value; 2]) -> Value {
-        let nodes = self.nodes();
-        let x = match op {
-            Op::Odd | Op::Even => nodes.with_constant(Op::And, nodes.graph.nodes[x].ty.plain(), x, 1),
-            _ => x,
-        };
-        match op {
-            Op::True | Op::Odd => nodes.with_constant(Op::Ne, ty, x, 0),
-            Op::False | Op::Even => nodes.with_constant(Op::Eq, ty, x, 0),
-            _ => nodes.binary(op, ty, x, y),
-        }
-    }
-
-    fn allocate(&mut self, instruction: &Instruction, args: &[Arg]) -> Value {
-        let &[Arg::Const(_, bytes)] = args else { unreachable!("the verifier checks the size") };
-        let blocks = &mut self.graph().heap_blocks;
-        let list = Span::append(blocks, [HeapBlock { bytes: bytes as u32, location: instruction.location }]);
-        if instruction.op == Op::Alloc {
-            self.nodes().collected();
-            self.allocation = (self.nodes().push(Kind::Alloc, Type::Val, [NONE; 3], Node::number_for(list)), 0);
-            return self.allocation.0;
-        }
-        self.allocation.1 += bytes;
-        let (first, below) = self.allocation;
-        let node = &mut self.graph().nodes[first];
-        node.number = Node::number_for(Span { start: node.list().start, end: list.end });
-        self.nodes().with_constant(Op::Add, Type::Val, first, -below)
-    }
-
-    fn handler(&mut self, ty: Type) -> Value {
-        let (flow, function, nodes) = (self.flow, self.input.function, self.nodes());
-        nodes.called();
-        nodes.collected();
-        let block = nodes.block;
-        nodes.graph.blocks[block].cold = true;
-        let Ending::Try(region) = flow.blocks[flow.predecessors(block)[0]].ending else {
-            unreachable!("a handler follows its try")
-        };
-        let exception = nodes.push(Kind::Exception(region), ty, [NONE; 3], 0);
-        for index in 0..self.state.placement.cells_of[region.index()].len() {
-            let cell = self.state.placement.cells_of[region.index()][index];
-            let reg = self.graph().cells[cell].reg;
-            let value = self.nodes().push(Kind::CellLoad(cell), function.reg_types[reg], [NONE; 3], 0);
-            self.bind(reg, value.into());
-        }
-        exception
-    }
-
-    fn other(&mut self, op: Op, ty: Type, args: &[Arg]) -> Value {
-        let [x, y, z] = if op == Op::Case { [NONE; 3] } else { self.values(args) };
-        let nodes = self.nodes();
-        match op {
-            Op::Checkbound => {
-                let holds = nodes.binary(Op::Ult, Type::I32, y, x);
-                let check = Value::new(nodes.graph.nodes.len());
-                if nodes.graph.constant(holds) != Some(1)
-                    && nodes.computed(Kind::Check, ty, [holds, NONE, NONE], 0, 0) == check
-                {
-                    self.attempt(holds, induction::Reward::Check(check));
-                    self.nodes().assume(holds, true);
-                }
-                NONE
-            }
-            Op::Opaque => {
-                nodes.called();
-                nodes.push(Kind::Opaque, ty, [x, NONE, NONE], 0)
-            }
-            Op::Poll => {
-                nodes.collected();
-                nodes.push(Kind::Poll, ty, [NONE; 3], 0)
-            }
-            Op::FenceAcquire | Op::FenceRelease | Op::FenceAcqRel | Op::FenceSeqCst => {
-                nodes.memory_changed();
-                nodes.push(Kind::Fence(op), ty, [NONE; 3], 0)
-            }
-            Op::StackSave | Op::StackRestore => nodes.push(Kind::Stack(op), ty, [x, NONE, NONE], 0),
-            Op::Slot | Op::Alloca => {
-                let [size, align] = [x, y].map(|literal| nodes.graph.nodes[literal].number as u32);
-                if op == Op::Slot { self.slot(size, align) } else { self.alloca(x, align) }
-            }
-            Op::VaArg | Op::VaArgF64 => self.va_arg(x, Form::Value(ty)),
-            Op::VaStart | Op::VaCopy | Op::Copy => {
-                match op {
-                    Op::VaStart => self.va_start(x),
-                    Op::VaCopy => self.copy_bytes(x, y, self.input.target.c_rules.va_list_bytes),
-                    _ => self.copy([x, y, z]),
-                }
-                NONE
-            }
-            Op::DlsGet => nodes.computed(Kind::DlsGet, ty, [NONE; 3], 0, nodes.epochs.memory),
-            Op::State => nodes.push(Kind::State, ty, [NONE; 3], 0),
-            Op::KeepAlive => nodes.push(Kind::KeepAlive, ty, [x, NONE, NONE], 0),
-            Op::AllocDynamic => self.call_allocator(x),
-            Op::SlotScanned => {
-                let bytes = nodes.graph.nodes[x].number as u32;
-                self.scanned_slot(bytes)
-            }
-            Op::ReturnAddr => nodes.push(Kind::ReturnAddr, ty, [NONE; 3], 0),
-            _ => {
-                nodes.graph.blocks[nodes.block].cold |= op == Op::Cold;
-                NONE
-            }
-        }
-    }
-
-    fn terminator(&mut self, block: Block) -> Terminator {
-        let (function, info, successors) = (self.input.function, self.flow.blocks[block], self.flow.successors(block));
-        let last = || &function.body[info.code.end as usize];
-        let terminator = match info.ending {
-            Ending::Jump => return self.jump(successors[0]),
-            Ending::Restart => {
-                self.restart(&function.args(last())[1..]);
-                return self.jump(successors[0]);
-            }
-            Ending::Test => {
-                let (Detail::Test(test) | Detail::Branch(test, ..)) = last().detail else {
-                    unreachable!("a test ends the block")
-                };
-                let [x, y, _] = self.values(function.args(last()));
-                let holds = self.test(test, Type::I32, [x, y]);
-                match self.graph().constant(holds) {
-                    Some(known) => return self.jump(successors[usize::from(known == 0)]),
-                    None => self.attempt(holds, induction::Reward::Branch(block, [successors[0], successors[1]])),
-                }
-                Terminator::Branch(holds)
-            }
-            Ending::Switch => {
-                let index = self.value(function.args(last())[0]);
-                match self.known_case(index, successors) {
-                    Some(case) => return self.jump(case),
-                    None => Terminator::Switch(index),
-                }
-            }
-            Ending::Try(region) => {
-                for index in 0..self.state.placement.cells_of[region.index()].len() {
-                    let cell = self.state.placement.cells_of[region.index()][index];
-                    let reg = self.graph().cells[cell].reg;
-                    let value = self.current(reg);
-                    self.store_cell(cell, value);
-                }
-                Terminator::Try(region)
-            }
-            Ending::FallOff => Terminator::Return(Span::default()),
-            Ending::Unreachable => Terminator::Trap,
-            Ending::Leave => match (last().op, last().detail, function.args(last())) {
-                (Op::Return, _, results) => self.ret(results),
-                (_, Detail::Signature(id), args) => self.tail_call(&self.input.module.signatures()[id], args),
-                (raise, _, &[exception]) => Terminator::Raise(raise, self.value(exception)),
-                _ => Terminator::Trap,
-            },
-        };
-        successors.iter().for_each(|&successor| self.arrive(successor));
-        terminator
-    }
-
-    fn known_case(&mut self, index: Value, cases: &[Block]) -> Option<Block> {
-        let (flow, function) = (self.flow, self.input.function);
-        let known = Arg::Const(self.graph().nodes[index].ty, self.graph().constant(index)?);
-        cases.iter().copied().find(|&case| {
-            let marker = &function.body[flow.blocks[case].code.start as usize];
-            marker.op == Op::Default || function.args(marker).contains(&known)
-        })
-    }
-
-    fn restart(&mut self, arguments: &[Arg]) {
-        let function = self.input.function;
-        self.state.values.clear();
-        for (param, &argument) in function.params().zip(arguments) {
-            let value = self.value(argument);
-            let value = self.nodes().cast(value, function.reg_types[param]);
-            self.state.values.push(value);
-        }
-        function.params().for_each(|param| self.assign(param, self.state.values[param]));
-    }
-
-    fn jump(&mut self, target: Block) -> Terminator {
-        let start = self.graph().lists.len();
-        for index in 0..self.state.placement.phis[target.index()].len() {
-            let value = self.current(self.state.placement.phis[target.index()][index]);
-            self.graph().lists.push(value);
-        }
-        let arguments = Span::new(start, self.graph().lists.len());
-        self.prove_on_back_edge(target, arguments.range());
-        self.arrive(target);
-        Terminator::Jump(target, arguments)
-    }
-
-    fn arrive(&mut self, target: Block) {
-        let nodes = &mut self.state.numbering;
-        let mine = nodes.epochs;
-        self.state.arrivals[target].edges += 1;
-        let theirs = self.state.arrivals[target].epochs.get_or_insert(mine);
-        for (their, my) in
-            [(&mut theirs.heap, mine.heap), (&mut theirs.memory, mine.memory), (&mut theirs.calls, mine.calls)]
-        {
-            if *their != my {
-                *their = nodes.new_epoch();
-            }
-        }
     }
 }
