@@ -42,13 +42,19 @@ impl Form {
     }
 }
 
+/// The runner reads OCaml's frame tables, which describe frames of less than 64 KiB.
+const MAX_MANAGED_SLOT_BYTES: usize = 40_000;
+
 impl Generator<'_> {
     /// Room that starts as a copy of `@memory`, and that accesses then use just as they do that.
     pub(super) fn local_memory(&mut self) {
         let (align, size) =
             (self.choices.pick(&[8, 8, 16, 64, 4096]), MEMORY_BYTES + self.choices.pick(&[0, 0, 1, 5000]));
-        if self.is_managed() && self.stack_moves {
-            return;
+        if self.is_managed() {
+            self.managed_slot_bytes += size + align;
+            if self.stack_moves || self.managed_slot_bytes > MAX_MANAGED_SLOT_BYTES {
+                return;
+            }
         }
         if self.is_managed() || self.choices.one_in(2) {
             return self.fill(format!("slot {size}, {align}"), align);

@@ -228,9 +228,11 @@ impl Generator<'_> {
     }
 
     fn maybe_collect(&mut self) {
-        match self.choices.below(3) {
+        match self.choices.below(5) {
             0 => emit!(self, "poll"),
             1 => _ = self.allocate(Kind::Value),
+            2 => emit!(self, "if odd %hash {{ poll }}"),
+            3 => emit!(self, "if odd %hash {{ }} else {{ poll }}"),
             _ => {}
         }
     }

@@ -68,6 +68,7 @@ struct Generator<'a> {
     /// The bytes of each struct, without the padding at its end.
     structs: Vec<u32>,
     stack_moves: bool,
+    managed_slot_bytes: usize,
     /// The index of the current function's plan.
     current: usize,
     /// How often each kind of number comes up in this function.
@@ -96,6 +97,7 @@ pub fn generate(bytes: &[u8], managed: bool) -> String {
         helpers: Vec::new(),
         structs: Vec::new(),
         stack_moves: false,
+        managed_slot_bytes: 0,
         current: 0,
         mix: Vec::new(),
         variables: Vec::new(),
