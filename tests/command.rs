@@ -72,9 +72,14 @@ fn explain(folder: &Path) -> Outcome {
 fn statuses(folder: &Path) -> Outcome {
     fs::write(folder.join("latin1.mach"), b"// caf\xe9\n")?;
     fs::write(folder.join("bad.mach"), "func @f() -> i64 {}")?;
+    // A lone CR ends no line, but the first comment must not swallow the file.
+    fs::write(folder.join("cr.mach"), GCD.replace('\n', "\r"))?;
+    fs::write(folder.join("SUM.PA"), SUM)?;
     for (command, args, status, part) in [
         ("check", &["gcd.mach"][..], 0, ""),
         ("check", &["bad.mach"], 1, "bad.mach:1:19"),
+        ("check", &["cr.mach"], 1, "cr.mach:1:"),
+        ("check", &["SUM.PA"], 0, ""),
         ("check", &["latin1.mach"], 1, "not UTF-8"),
         ("compile", &["absent.mach"], 1, "cannot read absent.mach"),
         ("compile", &["gcd.mach", "-o", "absent/gcd.o"], 1, "cannot write absent/gcd.o"),

@@ -85,7 +85,7 @@ impl Source {
 /// A stream has no extension, but no Mach starts as a directive or a comment of Panda's does.
 fn is_panda(path: &Path, text: &str) -> bool {
     match path.extension() {
-        Some(extension) => extension == "pa",
+        Some(extension) => extension.eq_ignore_ascii_case("pa"),
         None => text.trim_start_matches('\u{feff}').trim_start().starts_with(['.', '#']),
     }
 }

@@ -28,7 +28,7 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
     loop {
         rest = rest.trim_start_matches(|it: char| it.is_whitespace() && it != '\n');
         if rest.starts_with('#') {
-            rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+            rest = &rest[rest.find(['\r', '\n']).unwrap_or(rest.len())..];
         }
         let offset = text.len() - rest.len();
         let ends_word = |it: char| it.is_whitespace() || PUNCTUATION.contains(it) || "\"#".contains(it);

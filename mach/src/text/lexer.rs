@@ -8,7 +8,7 @@ use super::literal::unescape;
 use crate::{Error, Position};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\x0c\u{feff}]+|//[^\n]*")]
+#[logos(skip r"[ \t\r\x0c\u{feff}]+|//[^\r\n]*")]
 pub(super) enum Kind {
     #[regex(r"[A-Za-z_\u{80}-\u{fefe}\u{ff00}-\u{10ffff}][A-Za-z0-9_.$\u{80}-\u{10ffff}]*")]
     Word,
