@@ -29,6 +29,7 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
         rest = rest.trim_start_matches(|it: char| it.is_whitespace() && it != '\n');
         if rest.starts_with('#') {
             rest = &rest[rest.find(['\r', '\n']).unwrap_or(rest.len())..];
+            continue;
         }
         let offset = text.len() - rest.len();
         let ends_word = |it: char| it.is_whitespace() || PUNCTUATION.contains(it) || "\"#".contains(it);

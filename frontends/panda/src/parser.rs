@@ -85,7 +85,7 @@ pub fn parse(text: &str) -> Result<Source<'_>> {
         parser.skip_lines();
         let directive = parser.next();
         match directive.text {
-            "" => return Ok(source),
+            _ if directive.kind == Kind::End => return Ok(source),
             ".record" => source.records.push(parser.record()?),
             ".function" => source.functions.push(parser.function()?),
             ".array" => source.arrays.push(parser.array()?),
