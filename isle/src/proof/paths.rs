@@ -52,11 +52,13 @@ impl<'a> Explorer<'a> {
             return Vec::new();
         }
         let mut starts = vec![(Case::default(), Vec::new())];
-        for &ty in &self.rules.terms.terms[rule.root_term.index()].arg_tys {
+        for (&ty, pattern) in self.rules.terms.terms[rule.root_term.index()].arg_tys.iter().zip(&rule.args) {
             let extend = |(case, args): (Case, Vec<Datum>)| {
                 self.any(case, ty).into_iter().map(move |(case, arg)| (case, [&args[..], &[arg]].concat()))
             };
             starts = starts.into_iter().flat_map(extend).collect();
+            // Each further argument multiplies the starts, so those that cannot match go now.
+            starts.retain(|(_, args)| !self.names_other_variant(pattern, &args[args.len() - 1]));
         }
         let mut cases = Vec::new();
         for (mut case, args) in starts {
@@ -71,6 +73,11 @@ impl<'a> Explorer<'a> {
         }
         cases.extend(self.faults);
         cases
+    }
+
+    fn names_other_variant(&self, pattern: &Pattern, datum: &Datum) -> bool {
+        let Pattern::Term(_, term, _) = pattern else { return false };
+        self.rules.terms.terms[term.index()].is_enum_variant() && datum.fields_of(self.rules.term_name(*term)).is_none()
     }
 
     fn precondition(&mut self, case: &mut Case, term: TermId, args: &[Datum]) -> Option<Term> {
