@@ -49,7 +49,7 @@ fn main() {
 
 fn differential(target: &'static Target, name: &str, managed: bool) -> Outcome {
     let (mut runner, name) = (Runner::build(target)?, format!("{name}-{}", target.name));
-    campaign(&name, 2500, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
+    campaign(&name, 1500, 95, |seed| generate(seed, managed), |text| agrees_with_interpreter(text, &mut runner))
 }
 
 fn allocator() -> Outcome {

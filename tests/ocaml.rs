@@ -28,6 +28,13 @@ impl Bench<'_> {
         self.command(ocamlopt(self.target.architecture))
     }
 
+    /// The stock compiler's usual allocator takes ten times as long over `many_roots`.
+    fn oracle(&self) -> Command {
+        let mut command = self.stock();
+        command.arg("-linscan");
+        command
+    }
+
     fn ours(&self) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_machlift"));
         command.arg("ocamlopt");
@@ -97,7 +104,7 @@ fn build_and_run(mut compiler: Command, bench: &Bench, name: &str, source: &str)
 }
 
 fn agrees(bench: &Bench, name: &str, source: &str) -> Outcome {
-    let expected = build_and_run(bench.stock(), bench, name, source)?;
+    let expected = build_and_run(bench.oracle(), bench, name, source)?;
     for level in [None, Some("-O0")] {
         let mut compiler = bench.ours();
         compiler.args(level);
@@ -120,7 +127,7 @@ fn standard_library(bench: &Bench, programs: &[(String, String)]) -> Outcome {
         // The stock library was compiled from files of other names.
         let own_lines =
             |printed: Vec<String>| printed.concat().lines().filter(|line| !line.contains("Stdlib")).collect::<String>();
-        same(own_lines(found), own_lines(build_and_run(bench.stock(), bench, name, source)?))?;
+        same(own_lines(found), own_lines(build_and_run(bench.oracle(), bench, name, source)?))?;
     }
     Ok(())
 }
