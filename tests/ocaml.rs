@@ -68,6 +68,7 @@ fn trials(target: &'static Target, mut programs: Vec<(String, String)>) -> Vec<T
     trials.extend([
         check("standard_library", &[], Box::new(move |it| standard_library(it, &programs))),
         check("mixed_link", &[], Box::new(mixed_link)),
+        check("namesakes", &[], Box::new(namesakes)),
         check("plugin", &[], Box::new(plugin)),
         check("errors", &[], Box::new(errors)),
         check("poll_error", &[], Box::new(poll_error)),
@@ -192,6 +193,15 @@ fn mixed_link(bench: &Bench) -> Outcome {
     succeed(bench.ours().args(["-a", "-o", "both.cmxa", "a.cmx", "b.cmx"]))?;
     succeed(bench.ours().args(["-nodynlink", "both.cmxa", "-args", "arguments", "-o", "main"]))?;
     same(behaviour(bench)?, vec!["0.51.5e".into(); 2])
+}
+
+/// The first run builds a helper from OCaml's own modules, while the project has some of the same names.
+fn namesakes(bench: &Bench) -> Outcome {
+    write(bench, &[("config.ml", "let own = 7"), ("main.ml", "let () = print_int Config.own")])?;
+    succeed(bench.stock().args(["-c", "config.ml"]))?;
+    let empty_cache = bench.folder.join("cache");
+    succeed(bench.ours().env("XDG_CACHE_HOME", empty_cache).args(["config.cmx", "main.ml", "-o", "main"]))?;
+    same(behaviour(bench)?, vec!["7".into(); 2])
 }
 
 fn plugin(bench: &Bench) -> Outcome {

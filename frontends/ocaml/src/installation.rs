@@ -174,8 +174,9 @@ impl Installation {
         let host = self.host_compiler()?;
         let library = Path::new(host.setting("standard_library"));
         let mut command = host.command();
+        // Without `-nocwd`, the user's modules would hide the compiler's of the same names.
         command
-            .args(["-w", "-a", "-I", "+compiler-libs", "ocamlcommon.cmxa", "ocamloptcomp.cmxa"])
+            .args(["-nocwd", "-w", "-a", "-I", "+compiler-libs", "ocamlcommon.cmxa", "ocamloptcomp.cmxa"])
             .arg(folder.join("helper.ml"));
         command.arg("-o").arg(folder.join("helper")).env("OCAMLLIB", library).env_remove("OCAMLPARAM");
         // An installation may bring the C libraries and the C compiler that it was built with.
