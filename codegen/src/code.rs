@@ -6,7 +6,7 @@
 //! only by a `Jump`, so the moves of an edge can go just before that.
 
 use mach::collections::{Lists, Span};
-use mach::compiled::{HeapBlock, Site};
+use mach::compiled::{ExceptionTable, HeapBlock, Site};
 use mach::flow::Region;
 use mach::{Op, Reg, Symbol, Type};
 
@@ -157,6 +157,9 @@ pub enum Opcode {
     Entry,
     /// Starts the handler of a region, and defines the exception.
     Land(Region),
+    /// Starts a landing pad, and defines what the unwinder has put in registers. Those that calls preserve are as they
+    /// were at the call.
+    Landing,
     Load(Area),
     /// So many bytes.
     Store(Area, u8),
@@ -182,6 +185,9 @@ pub enum Opcode {
     /// To the address in its input, which is that of a successor.
     IndirectJump,
     Try(Region),
+    /// It comes straight after a call, and no move may come between: its second successor, the landing pad, is entered
+    /// from within that. It has the index of the pad's clauses.
+    Invoke(u32),
     Return,
     TailCall(Call),
     Raise(Op),
@@ -205,6 +211,7 @@ impl Opcode {
             Opcode::Switch(_) => "switch",
             Opcode::Return => "return",
             Opcode::Raise(_) => "raise",
+            Opcode::Landing | Opcode::Invoke(_) => "unwind",
             Opcode::Trap => "trap",
         }
     }
@@ -287,6 +294,8 @@ pub struct Code {
     pub loops: Vec<Loop>,
     pub regions: Vec<RegionInfo>,
     pub heap_blocks: Vec<HeapBlock>,
+    /// If it may have landing pads. The emitter adds the calls.
+    pub exceptions: Option<Box<ExceptionTable>>,
     /// What the origins of instructions refer to.
     pub sites: Vec<Site>,
     pub cell_count: u32,

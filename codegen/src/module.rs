@@ -3,7 +3,7 @@
 //! It starts no threads. It hands out *batches* of functions that do not depend on one another, so the output is the
 //! same however they are spread.
 
-use mach::compiled::{CompiledFunction, ValueLocation};
+use mach::compiled::{CompiledFunction, ExceptionTable, ValueLocation};
 use mach::{Error, Module};
 
 use crate::call_graph::{CallGraph, TOP_LEVEL};
@@ -58,7 +58,9 @@ pub fn compile_module(
         while let Some(index) = stack.pop() {
             missing.extend(matches!(outcomes[index], Ok(None)).then_some(index));
             let relocations = outcomes[index].iter().flatten().flat_map(|it| &it.relocations);
-            let referred = relocations.filter_map(|it| call_graph.function(it.symbol));
+            let tables = outcomes[index].iter().flatten().filter_map(|it| it.exceptions.as_deref());
+            let symbols = relocations.map(|it| it.symbol).chain(tables.flat_map(ExceptionTable::symbols));
+            let referred = symbols.filter_map(|it| call_graph.function(it));
             stack.extend(referred.filter(|&it| !std::mem::replace(&mut is_needed[it], true)));
         }
         run(&mut outcomes, &missing, &|compiler, index| compile(compiler, index, true));

@@ -31,6 +31,14 @@ static void catch_signals(void) {
     for (size_t index = 0; index < sizeof numbers / sizeof *numbers; index++) sigaction(numbers[index], &action, NULL);
 }
 
+/* The program calls these itself, so that its exceptions meet the real unwinder. */
+#define CXX(EACH) EACH(__gxx_personality_v0) EACH(__cxa_allocate_exception) EACH(__cxa_throw) EACH(__cxa_begin_catch) \
+    EACH(__cxa_end_catch) EACH(_Unwind_Resume) EACH(_ZTIi) EACH(_ZTIj) EACH(_ZTIf)
+#define DECLARE(name) extern char library##name __asm__(#name);
+#define ANNOUNCE(name) printf(#name "=%lu ", (word)&library##name);
+CXX(DECLARE)
+void register_frames(word table) __asm__("__register_frame"), deregister_frames(word table) __asm__("__deregister_frame");
+
 static void announce_symbols(void) {
     static const char *const names[EXIT_COUNT] = {
         [COLLECT] = "collect", [ALLOC16] = "alloc16",       [ALLOC24] = "alloc24", [ALLOC32] = "alloc32",
@@ -42,6 +50,7 @@ static void announce_symbols(void) {
     for (int which = 0; which < EXIT_COUNT; which++)
         if (names[which]) printf("%s=%lu ", names[which], exit_address(which));
     printf("thread_local_offset=%lu thread_local_address=%lu ", (word)thread_local_offset, (word)thread_local_address);
+    CXX(ANNOUNCE)
     printf("image=%lu\n", (word)image);
 }
 
@@ -77,7 +86,9 @@ __attribute__((visibility("default"))) int serve(void (*load)(void *, const char
         load(host, received, size, &request.run);
         /* It counts this process's own time, so a busy machine does not set it off. */
         setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = 3}, NULL);
+        if (request.frames) register_frames(request.frames);
         run(&request);
+        if (request.frames) deregister_frames(request.frames);
         for (word at = 0; at < request.memory_bytes; at++) {
             unsigned char byte = ((unsigned char *)request.memory)[at];
             putchar_unlocked("0123456789abcdef"[byte >> 4]);

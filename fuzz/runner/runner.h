@@ -37,6 +37,8 @@ struct request {
     word run, safepoints, anchor, memory;
     /* The generated entry from C, or zero. */
     word enter;
+    /* The unwind table, if the program has landing pads and the runner loads it. */
+    word frames;
 };
 
 /* The offsets are those of the generator's runtime description. */

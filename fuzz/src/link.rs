@@ -21,14 +21,14 @@ pub fn link(target: &Target, object: &[u8], externals: &HashMap<String, i64>) ->
     let is_loaded = |section: &object::Section| {
         use SectionKind::*;
         matches!(section.kind(), Text | Data | ReadOnlyData | ReadOnlyDataWithRel | UninitializedData | Tls)
-            && section.name() != Ok(".eh_frame")
     };
     for is_code in [true, false] {
         for section in file.sections().filter(|it| is_loaded(it) && (it.kind() == SectionKind::Text) == is_code) {
             let start = bytes.len().next_multiple_of(section.align().max(1) as usize);
             bytes.resize(start, 0);
             bytes.extend(section.data().map_err(|error| error.to_string())?);
-            bytes.resize(start + section.size() as usize, 0);
+            // A word of zeros ends the unwind table.
+            bytes.resize(start + section.size() as usize + if section.name() == Ok(".eh_frame") { 4 } else { 0 }, 0);
             starts.insert(section.index(), start);
         }
         bytes.resize(bytes.len().next_multiple_of(if is_code { PAGE } else { 8 }), 0);
@@ -67,7 +67,10 @@ pub fn link(target: &Target, object: &[u8], externals: &HashMap<String, i64>) ->
                 .ok_or_else(failed)?;
         }
     }
-    let symbols =
+    let mut symbols: HashMap<String, i64> =
         file.symbols().filter_map(|symbol| Some((symbol.name().ok()?.into(), address_of(&symbol)?))).collect();
+    if let (Some(_), Some(table)) = (file.section_by_name(".gcc_except_table"), file.section_by_name(".eh_frame")) {
+        symbols.insert(".eh_frame".into(), base + starts[&table.index()] as i64);
+    }
     Ok(Image { bytes, symbols })
 }

@@ -16,7 +16,7 @@ const SOURCES: [(&str, &str); 3] = [
 ];
 
 /// The symbols whose addresses a request ends with.
-pub const ADDRESSES: [&str; 5] = ["run", "safepoints", "anchor", "memory", "enter"];
+pub const ADDRESSES: [&str; 6] = ["run", "safepoints", "anchor", "memory", "enter", ".eh_frame"];
 
 /// How `@run` is called.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +92,7 @@ impl Runner {
         }
         let built = Command::new(tools(target).0)
             .current_dir(&folder)
-            .args(["-O2", "-Wall", "-Wextra", "-Werror", "main.c", "runtime.c", "-lm", "-o", "runner"])
+            .args(["-O2", "-Wall", "-Wextra", "-Werror", "main.c", "runtime.c", "-lstdc++", "-lm", "-o", "runner"])
             .args(kind)
             .arg(format!("-DHEAP={HEAP}"))
             .arg(format!("-DPROTECTS_BRANCHES={}", u8::from(target.protects_branches)))

@@ -113,6 +113,7 @@ fn relocate_arm64(kind: u32, code: &mut [u8], place: i64, address: i64) -> Optio
     let signed = |number: i64, bits: u32| (number >> (bits - 1) == number >> 63).then_some(number & ((1 << bits) - 1));
     let low = |scale: u32| (address.trailing_zeros() >= scale).then_some((address & 0xfff) >> scale << 10);
     let field = match elf::RelocationType(kind) {
+        elf::R_AARCH64_PREL32 => i32::try_from(address - place).ok()?.into(),
         elf::R_AARCH64_ABS64 => return code.first_chunk_mut().map(|word| *word = address.to_le_bytes()),
         elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => signed((address - place) >> 2, 26)?,
         elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_GOT_PAGE | elf::R_AARCH64_TLSDESC_ADR_PAGE21 => {

@@ -3,9 +3,9 @@
 use crate::collections::Span;
 use crate::typing::{result_type, shared_type};
 use crate::{
-    Arg, Chunk, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId, Module,
-    Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText, Syntax, Type, Variable,
-    wide,
+    Arg, Chunk, Clause, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId,
+    Module, Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText, Syntax, Type,
+    Variable, wide,
 };
 
 /// What an instruction reads: a register, the address of a symbol, or a literal.
@@ -382,6 +382,17 @@ impl<'m> Builder<'m> {
     /// Goes to the address of a symbol that [`place_symbol`](Self::place_symbol) has put in this function.
     pub fn jump_indirect(&mut self, address: Operand) {
         self.push(Op::JumpIndirect, Detail::None, [address.settle(Type::I64)], &[]);
+    }
+
+    /// Has a native exception that leaves the next instruction, a call, go to a [`landing`](Self::landing).
+    pub fn unwind_to(&mut self, pad: Label) {
+        self.push(Op::Unwind, Detail::Label(pad), [], &[]);
+    }
+
+    /// Starts a landing pad here, in a C function. It receives the exception, an `i64`, and the selector, an `i32`.
+    pub fn landing(&mut self, pad: Label, received: [Reg; 2], personality: Symbol, clauses: &[Clause]) {
+        let args = [Arg::Symbol(personality)].into_iter().chain(clauses.iter().flat_map(Clause::operands));
+        self.push(Op::Landing, Detail::Label(pad), args, &received);
     }
 
     fn shared_type(&self, op: Op, operands: &[Operand], result: Option<Type>) -> Type {

@@ -2,7 +2,7 @@
 //! Offsets count bytes from the start of the function, and registers have their DWARF numbers.
 
 use crate::collections::Span;
-use crate::{Function, Instruction, LocationId, Module, Reg, Symbol};
+use crate::{Clause, Function, Instruction, LocationId, Module, Reg, Symbol};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Architecture {
@@ -27,6 +27,8 @@ pub struct CompiledFunction {
     /// The blocks of all allocating safepoints.
     pub blocks: Vec<HeapBlock>,
     pub unwind: Vec<(u32, UnwindStep)>,
+    /// If it has landing pads.
+    pub exceptions: Option<Box<ExceptionTable>>,
     /// On request: from each offset on, the site that the code came from.
     pub origins: Vec<(u32, Option<u32>)>,
     /// With origins or a listing: what those refer to.
@@ -159,6 +161,37 @@ pub struct Root {
     pub place: Place,
     pub words: u32,
     pub moments: Span,
+}
+
+/// Where native exceptions land in a function.
+#[derive(Clone, Debug)]
+pub struct ExceptionTable {
+    pub personality: Symbol,
+    /// Those whose selectors the code knows, from 1 on.
+    pub types: Vec<Option<Symbol>>,
+    pub clauses: Vec<Vec<Clause>>,
+    /// All of them, in the order of the code.
+    pub calls: Vec<CallSite>,
+}
+
+impl ExceptionTable {
+    /// All that it names.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        let named = self.clauses.iter().flatten().flat_map(|clause| match clause {
+            Clause::Cleanup => &[][..],
+            Clause::Catch(ty) => ty.as_slice(),
+            Clause::Filter(types) => types,
+        });
+        named.chain(self.types.iter().flatten()).copied().chain([self.personality])
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    /// The return address.
+    pub end: u32,
+    /// The offset of its landing pad, and the index of that one's clauses.
+    pub pad: Option<(u32, u32)>,
 }
 
 /// A change in how to find the caller's frame. The CFA is the stack pointer before the call.

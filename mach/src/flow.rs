@@ -35,6 +35,9 @@ pub enum Ending {
     Switch,
     /// The successors are the body and the handler.
     Try(Region),
+    /// An `unwind`. The first successor starts with the call, and the second is just the `landing`, which the pads of
+    /// several calls may share. So a pad sees the registers as they were before the call.
+    Unwind,
     /// An indirect jump. Its one successor is the function's `Dispatch`.
     Indirect,
     /// The empty block that all indirect jumps go through, so that their edges are few and none is critical. Each
@@ -81,6 +84,8 @@ struct LabelInfo {
     block: Block,
     /// The catch whose handler it is.
     catch: Option<usize>,
+    /// The `landing` that places it.
+    landing: Option<usize>,
 }
 
 /// A construct that has not met its `end`.
@@ -197,6 +202,22 @@ impl Flow {
                     let block = self.start_after(landing, at + 1);
                     self.edges.extend(before.map(|before| (before, block)));
                 }
+                (Op::Unwind, Detail::Label(label)) => {
+                    if function.body.get(at + 1).is_none_or(|next| next.op != Op::Call) {
+                        return Err((at, "a `call` must follow `unwind`"));
+                    }
+                    let head = self.finish(at, Ending::Unwind);
+                    let (call, pad) = (self.start_after(head, at + 1), self.start_after(head, at));
+                    self.gotos.push((pad, label, at));
+                    self.current = Some(call);
+                }
+                (Op::Landing, Detail::Label(label)) => {
+                    if self.current.is_some() {
+                        return Err((at, "code cannot run on into a landing pad"));
+                    }
+                    self.place(label, at, None)?;
+                    self.labels[label].landing = Some(at);
+                }
                 (Op::JumpIndirect, _) => indirect_jumps.push(self.finish(at, Ending::Indirect)),
                 (Op::Exit | Op::Jump, Detail::Label(label)) => {
                     let block = self.finish(at, Ending::Jump);
@@ -270,7 +291,7 @@ impl Flow {
             return Err((at, "this label is placed twice"));
         }
         let block = self.start(at + 1);
-        self.labels[label] = LabelInfo { block, catch };
+        self.labels[label] = LabelInfo { block, catch, landing: None };
         Ok(block)
     }
 
@@ -351,9 +372,14 @@ impl Flow {
 
     fn resolve_gotos(&mut self, function: &Function) -> Checked {
         for &(from, label, at) in &self.gotos {
-            let LabelInfo { block, catch } = self.labels[label];
+            let LabelInfo { block, catch, landing } = self.labels[label];
             match (function.body[at].op, catch) {
                 _ if block == Block::ENTRY => return Err((at, "this label is never placed")),
+                (Op::Unwind, _) => match landing {
+                    Some(landing) => self.blocks[from].code = Span::new(landing, landing + 1),
+                    None => return Err((at, "`unwind` goes only to a `landing`")),
+                },
+                _ if landing.is_some() => return Err((at, "a landing pad is reached only by `unwind`")),
                 (Op::Exit, Some(begin)) if self.scopes[begin].range().contains(&at) => {}
                 (Op::Exit, _) => return Err((at, "`exit` goes only to a handler of a catch around it")),
                 (_, Some(_)) => return Err((at, "a handler of a catch is reached by `exit`")),

@@ -11,6 +11,8 @@ pub enum Implicit {
     Memset,
     Fma,
     Fmaf,
+    /// The unwinder's `_Unwind_Resume`.
+    UnwindResume,
     /// What fills in the descriptors of thread-local data, on Mach-O.
     TlvBootstrap,
     /// A private function that jumps to a routine of the runtime through the GOT.
@@ -32,11 +34,12 @@ pub(crate) static INFO: SymbolInfo = SymbolInfo {
 };
 
 impl Implicit {
-    pub const ALL: [(Implicit, &str); 10] = [
+    pub const ALL: [(Implicit, &str); 11] = [
         (Implicit::Memmove, "memmove"),
         (Implicit::Memset, "memset"),
         (Implicit::Fma, "fma"),
         (Implicit::Fmaf, "fmaf"),
+        (Implicit::UnwindResume, "_Unwind_Resume"),
         (Implicit::TlvBootstrap, "_tlv_bootstrap"),
         (Implicit::Veneer(RuntimeSymbol::Collect), "machlift.veneer.collect"),
         (Implicit::Veneer(RuntimeSymbol::Alloc16), "machlift.veneer.alloc16"),

@@ -290,6 +290,10 @@ ops! {
     Branch "branch" Control (), LEAVES, "Goes to the first label if a test holds, else to the second.";
     LabelSymbol "label @" Control (), UNMANAGED, "Defines a symbol whose address an indirect jump can go to.";
     JumpIndirect "jump %" Control (), UNMANAGED | LEAVES, "Goes to the address of such a label of this function.";
+    Unwind "unwind" Control (), UNMANAGED, "Gives the `call` that follows a landing pad.";
+    Landing "landing" Control (), UNMANAGED, "Starts a landing pad, and receives the exception and the selector.";
+    TypeId "type_id" Plain (I64) -> I32, UNMANAGED, "The selector for a `catch` of this symbol, or of 0.";
+    Resume "resume" Plain (I64, I32), UNMANAGED | CALLS | LEAVES, "Goes on unwinding, with an exception and its selector.";
 }
 
 #[doc(hidden)]

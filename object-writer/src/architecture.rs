@@ -27,6 +27,8 @@ pub struct ArchitectureInfo {
     /// For an address of 4 bytes and of 8, and for a distance.
     elf_data: [elf::RelocationType; 3],
     mach_o_data: macho::RelocationType,
+    /// For `FixupKind::ToGot`.
+    mach_o_got: macho::RelocationType,
 }
 
 const ARM64: ArchitectureInfo = ArchitectureInfo {
@@ -43,6 +45,7 @@ const ARM64: ArchitectureInfo = ArchitectureInfo {
     protection: (elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, [3, 3]),
     elf_data: [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64, elf::R_AARCH64_PREL32],
     mach_o_data: macho::ARM64_RELOC_UNSIGNED,
+    mach_o_got: macho::ARM64_RELOC_POINTER_TO_GOT,
 };
 
 const X86: ArchitectureInfo = ArchitectureInfo {
@@ -59,6 +62,7 @@ const X86: ArchitectureInfo = ArchitectureInfo {
     protection: (elf::GNU_PROPERTY_X86_FEATURE_1_AND, [3, 1]),
     elf_data: [elf::R_X86_64_32, elf::R_X86_64_64, elf::R_X86_64_PC32],
     mach_o_data: macho::X86_64_RELOC_UNSIGNED,
+    mach_o_got: macho::X86_64_RELOC_GOT,
 };
 
 impl ArchitectureInfo {
@@ -98,6 +102,13 @@ impl Spelling {
             FixupKind::Code(kind) => return Self::in_code(kind),
             FixupKind::Absolute(bytes) => (usize::from(bytes == 8), bytes),
             FixupKind::Relative(bytes, _) => (2, bytes),
+            FixupKind::ToGot => {
+                return Spelling {
+                    mach_o: info.mach_o_got,
+                    is_relative: true,
+                    ..Self::of(FixupKind::Absolute(4), info)
+                };
+            }
         };
         let (elf, mach_o) = (info.elf_data[index], info.mach_o_data);
         Spelling { elf, mach_o, is_relative: false, bytes, to_end: 0, in_elf: "?", in_mach_o: "?" }

@@ -7,6 +7,7 @@ use mach::Error;
 use mach::compiled::CompiledFunction;
 
 use crate::architecture::Spelling;
+use crate::exceptions::INDIRECT;
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, Section, SectionId, Target};
 use crate::section_name::{MACH_O_ATTRIBUTES, Stated};
 use crate::symbol_text::{self, hides_suffix, quoted};
@@ -179,6 +180,11 @@ impl<'a> Text<'a> {
         let (mut steps, labels) =
             (unwind::instructions(function).peekable(), format!("{}{}_", self.private, function.symbol.index()));
         writeln!(out, "\t.cfi_startproc")?;
+        if let Some(handling) = self.image.handling.get(&function.symbol) {
+            let [personality, table] = [handling.personality, handling.table].map(|it| self.target(Target::Entry(it)));
+            let distance = gimli::DW_EH_PE_pcrel | self.image.container_info().unwind_distance;
+            writeln!(out, "\t.cfi_personality {}, {personality}\n\t.cfi_lsda {}, {table}", INDIRECT.0, distance.0)?;
+        }
         for (index, line) in function.listing.iter().enumerate() {
             while let Some((_, step)) = steps.next_if(|(at, _)| *at <= line.offset) {
                 match step {
@@ -231,6 +237,7 @@ impl<'a> Text<'a> {
                 FixupKind::Relative(size, _) => (size, " - ."),
                 FixupKind::Absolute(size) => (size, ""),
                 FixupKind::Code(_) => unreachable!("code is written from its listing"),
+                FixupKind::ToGot => unreachable!("the assembler makes the unwind table"),
             };
             writeln!(out, "\t.{} {}{from}", if size == 8 { "quad" } else { "long" }, self.operand(fixup))?;
             (range.start, *fixups) = (fixup.offset + u64::from(size), &fixups[1..]);

@@ -12,6 +12,7 @@ pub struct ContainerInfo {
     /// Starts the labels that an assembler keeps out of the symbol table.
     pub private_prefix: &'static str,
     pub constructor_section: &'static str,
+    pub exception_section: &'static str,
     /// Whether a symbol has a type and a size.
     pub has_symbol_types: bool,
     /// Whether a symbol can be hidden where it is only referred to.
@@ -39,6 +40,7 @@ const ELF: ContainerInfo = ContainerInfo {
     symbol_prefix: "",
     private_prefix: ".L",
     constructor_section: ".init_array",
+    exception_section: ".gcc_except_table",
     has_symbol_types: true,
     hides_undefined: true,
     has_interposition: true,
@@ -57,6 +59,7 @@ const MACH_O: ContainerInfo = ContainerInfo {
     symbol_prefix: "_",
     private_prefix: "L",
     constructor_section: "__DATA,__mod_init_func",
+    exception_section: "__TEXT,__gcc_except_tab",
     has_symbol_types: false,
     hides_undefined: false,
     has_interposition: false,

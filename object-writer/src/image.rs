@@ -84,6 +84,8 @@ pub enum FixupKind {
     Absolute(u8),
     /// From the place itself, which lies at or after the given symbol and moves with it.
     Relative(u8, EntryId),
+    /// On Mach-O: the distance, in four bytes, to the linker's word that holds the address.
+    ToGot,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -182,6 +184,8 @@ pub struct Image<'a> {
     pub contents: Contents<'a>,
     pub sections: Vec<Section>,
     pub entries: Vec<Entry<'a>>,
+    /// By the functions that have landing pads.
+    pub(crate) handling: hashbrown::HashMap<Symbol, crate::exceptions::Handling>,
 }
 
 impl<'a> Image<'a> {
@@ -225,6 +229,7 @@ impl<'a> Image<'a> {
     /// Whether each symbol is defined or referred to.
     pub fn needed_entries(&self) -> Vec<bool> {
         let mut is_needed: Vec<bool> = self.entries.iter().map(Entry::is_defined).collect();
+        self.handling.values().for_each(|it| is_needed[it.personality] = true);
         for fixup in self.sections.iter().flat_map(|section| &section.fixups) {
             if let Target::Entry(entry) = fixup.target {
                 is_needed[entry] = true;

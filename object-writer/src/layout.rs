@@ -7,14 +7,15 @@ use mach::{Data, DataItem, Error, ErrorKind, Linkage, RuntimeSymbol, Symbol, Sym
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, SectionId, Target};
 use crate::placement::Placement;
 use crate::section_name::Holds;
-use crate::{Container, Contents, symbols};
+use crate::{Container, Contents, exceptions, symbols};
 
 /// From this macOS on, linkers chain the addresses in data together, which on arm64 needs them aligned.
 const CHAINED_FIXUPS: (u16, u8, u8) = (12, 0, 0);
 
 pub fn lay_out(contents: Contents) -> Result<Image, Error> {
     let module = contents.module;
-    let image = Image { contents, sections: Vec::new(), entries: symbols::entries(contents)? };
+    let image =
+        Image { contents, sections: Vec::new(), entries: symbols::entries(contents)?, handling: HashMap::new() };
     let labels = contents.functions.iter().flat_map(|it| it.labels.iter().map(|&(label, at)| (label, (it.symbol, at))));
     let mut layout = Layout {
         image,
@@ -28,6 +29,7 @@ pub fn lay_out(contents: Contents) -> Result<Image, Error> {
     layout.add_marker(RuntimeSymbol::CodeEnd)?;
     module.data().iter().chain(contents.generated).try_for_each(|data| layout.add_data(data))?;
     module.aliases().iter().for_each(|&(alias, target)| layout.add_alias(alias, target));
+    exceptions::add(&mut layout).map_err(|(function, fault)| layout.refuse(function, fault))?;
     let Image { entries, sections, .. } = &mut layout.image;
     entries
         .iter()
@@ -46,11 +48,11 @@ pub fn lay_out(contents: Contents) -> Result<Image, Error> {
     layout.check_thread_sections().map(|()| layout.image)
 }
 
-struct Layout<'a> {
-    image: Image<'a>,
+pub struct Layout<'a> {
+    pub image: Image<'a>,
     /// The function of each label in code, and its offset there.
     labels: HashMap<Symbol, (Symbol, u32)>,
-    placement: Placement,
+    pub placement: Placement,
     /// By Mach-O section: the data that it ends with, if that ends with a label.
     end_labels: HashMap<SectionId, Symbol>,
     used_by_code: Option<HashSet<Symbol>>,
@@ -63,7 +65,7 @@ impl<'a> Layout<'a> {
             .with_kind(ErrorKind::Unsupported)
     }
 
-    fn target(&self, symbol: Symbol) -> Target {
+    pub fn target(&self, symbol: Symbol) -> Target {
         let module = self.image.contents.module;
         let symbol = symbols::resolve(module, symbol);
         let info = module.symbol_info(symbol);
@@ -256,7 +258,7 @@ impl<'a> Layout<'a> {
 
     /// ELF makes all that lies in a thread-local section thread-local, so it has no plain address.
     fn check_thread_sections(&self) -> Result<(), Error> {
-        let Image { sections, entries, contents } = &self.image;
+        let Image { sections, entries, contents, .. } = &self.image;
         let has_thread_flag = self.image.container_info().has_thread_flag;
         for fixup in sections.iter().flat_map(|section| &section.fixups).filter(|_| has_thread_flag) {
             if let Target::Entry(entry) | Target::Own(entry) = fixup.target

@@ -7,6 +7,7 @@ mod assembly;
 mod container;
 mod debug;
 mod dwarf_section;
+mod exceptions;
 mod file;
 pub mod image;
 mod layout;

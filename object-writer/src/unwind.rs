@@ -1,7 +1,7 @@
 //! The unwind tables: `.eh_frame`, and on Mach-O the compact entries that point a linker to it.
 
 use gimli::write::{
-    CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
 };
 use gimli::{Encoding, Format, Register};
 use mach::compiled::{CompiledFunction, UnwindStep};
@@ -9,6 +9,7 @@ use mach::compiled::{CompiledFunction, UnwindStep};
 use crate::Written;
 use crate::architecture::ArchitectureInfo;
 use crate::dwarf_section::{DwarfSection, address};
+use crate::exceptions::INDIRECT;
 use crate::image::{EntryId, Fixup, FixupKind, Image, Role, Target};
 
 pub fn add(image: &mut Image) -> Written<()> {
@@ -28,8 +29,23 @@ pub fn add(image: &mut Image) -> Written<()> {
         common.add_instruction(CallFrameInstruction::Offset(info.return_address, -info.pushed_by_call));
     }
     let mut table = FrameTable::default();
-    let common = table.add_cie(common);
-    functions.iter().for_each(|function| table.add_fde(common, describe(function)));
+    let mut plain = None;
+    for function in functions {
+        let mut entry = describe(function);
+        let own = match image.handling.get(&function.symbol) {
+            None => *plain.get_or_insert_with(|| table.add_cie(common.clone())),
+            Some(handling) => {
+                let [personality, lsda] =
+                    [handling.personality, handling.table].map(|it| Address::Symbol { symbol: it.index(), addend: 0 });
+                let mut common = common.clone();
+                (common.personality, common.lsda_encoding) =
+                    (Some((INDIRECT, personality)), Some(common.fde_address_encoding));
+                entry.lsda = Some(lsda);
+                table.add_cie(common)
+            }
+        };
+        table.add_fde(own, entry);
+    }
     let mut written = EhFrame(DwarfSection::default());
     table.write_eh_frame(&mut written)?;
 
@@ -43,7 +59,9 @@ pub fn add(image: &mut Image) -> Written<()> {
     for relocation in written.0.relocations {
         let RelocationTarget::Symbol(function) = relocation.target else { continue };
         let target = [Target::Own, Target::Entry][usize::from(container.has_subtractors)](EntryId::new(function));
-        let (offset, kind) = (relocation.offset as u64, FixupKind::Relative(relocation.size, anchor));
+        let is_in_got = container.has_subtractors && relocation.eh_pe == Some(INDIRECT);
+        let kind = if is_in_got { FixupKind::ToGot } else { FixupKind::Relative(relocation.size, anchor) };
+        let offset = relocation.offset as u64;
         image.sections[id].fixups.push(Fixup { offset, kind, target, addend: 0 });
     }
     if container.has_compact_unwind {

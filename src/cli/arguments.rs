@@ -90,6 +90,14 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Compile C++, with the arguments of clang++ and its front end
+    #[cfg(feature = "llvm")]
+    #[command(name = "c++", disable_help_flag = true)]
+    Cxx {
+        /// The arguments of clang++
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     /// Stand in for OCaml 5.3's ocamlopt: the one that MACHLIFT_OCAMLOPT names, or else the one on PATH
     #[cfg(feature = "ocaml")]
     #[command(disable_help_flag = true)]

@@ -1,4 +1,4 @@
-//! `machlift cc`: stands in for a C compiler, with clang's front end and machlift's back end.
+//! `machlift cc` and `machlift c++`: stand in for a C or C++ compiler, with clang's front end and machlift's back end.
 //!
 //! clang's driver is asked which jobs it would run. Those that generate code are made to stop at LLVM IR, which is
 //! compiled here, and the others run as they are. So options, file names and dependency files are just clang's.

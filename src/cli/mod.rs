@@ -44,6 +44,8 @@ pub fn run_command_line() -> ExitCode {
         Command::Interpret { file, target, args } => interpret::run(&file, &target, &args),
         #[cfg(feature = "llvm")]
         Command::Cc { args } => cc::run(&args),
+        #[cfg(feature = "llvm")]
+        Command::Cxx { args } => cc::run(&[&["--driver-mode=g++".into()], &args[..]].concat()),
         #[cfg(feature = "ocaml")]
         Command::Ocamlopt { args } => ocamlopt::run(args),
         #[cfg(feature = "ocaml")]

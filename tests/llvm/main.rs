@@ -41,7 +41,7 @@ fn main() {
     trials.push(trial("hints", vec![], |_| hints()));
     for target in TARGETS {
         let name = |test: &str| format!("{}::{test}", target.name);
-        for path in files("tests/llvm/programs", "c") {
+        for path in programs() {
             let for_apple = path.clone();
             trials.push(trial(name(&format!("{}::apple", stem(&path))), tools(target), move |it| {
                 compiles_for_apple(it, target, &for_apple)
@@ -58,6 +58,10 @@ fn main() {
         trials.push(trial(format!("csmith::{seed}"), tools, move |it| csmith(it, seed)));
     }
     support::run_all(trials)
+}
+
+fn programs() -> Vec<PathBuf> {
+    ["c", "cpp"].iter().flat_map(|extension| files("tests/llvm/programs", extension)).collect()
 }
 
 fn clang(triple: &str) -> Command {
@@ -94,7 +98,7 @@ fn compile(folder: &Path, triple: &str, way: Way, source: &Path, flags: &[&str])
 /// Links with gcc, and returns what the program prints.
 fn link_and_run(folder: &Path, target: &Target, inputs: &[&Path]) -> Outcome<String> {
     let program = folder.join("program");
-    succeed(Command::new(target.gnu("gcc")).args(inputs).args(["-lm", "-pthread", "-o"]).arg(&program))?;
+    succeed(Command::new(target.gnu("gcc")).args(inputs).args(["-lstdc++", "-lm", "-pthread", "-o"]).arg(&program))?;
     succeed(&mut target.launch(&program))
 }
 
@@ -198,7 +202,7 @@ fn hints() -> Outcome {
 fn damaged_text(folder: &Path) -> Outcome {
     let mut samples: Vec<String> = include_str!("errors.txt").split("\n\n").map(String::from).collect();
     let refusals = samples.len();
-    for (path, target) in files("tests/llvm/programs", "c").iter().zip(TARGETS.iter().cycle()) {
+    for (path, target) in programs().iter().zip(TARGETS.iter().cycle()) {
         compile(folder, target.triple, Way::FromOptimisedIr, path, &[])?;
         samples.push(fs::read_to_string(folder.join("ours.ll"))?);
     }

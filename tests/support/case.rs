@@ -101,6 +101,8 @@ impl Case {
     /// With the companions, and with the `run` lines in the file `driver`.
     pub fn c_compiler(&self, target: &Target, driver: &Path) -> Outcome<Command> {
         let mut cc = target.cc();
+        cc.arg("-Wl,--no-as-needed").args(self.directives("library").iter().map(|name| format!("-l{name}")));
+        cc.arg("-Wl,--as-needed");
         cc.args(&self.companions).arg("-I").arg(support::root().join("tests/support"));
         cc.arg("-I").arg(support::root().join("runtime"));
         if !self.directives("run").is_empty() {

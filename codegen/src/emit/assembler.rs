@@ -214,6 +214,12 @@ impl<'a> Assembler<'a> {
         }
     }
 
+    /// A label for this place that no instruction refers to.
+    pub(super) fn silent_label(&mut self) -> Label {
+        self.buffers.labels.push(self.offset());
+        Label::new(self.buffers.labels.len() - 1)
+    }
+
     /// Where a label is, once the code is finished.
     pub(super) fn offset_of(&self, label: Label) -> u32 {
         self.buffers.labels[label]

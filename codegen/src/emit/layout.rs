@@ -16,7 +16,7 @@ pub(super) struct Layout {
     pub destinations: Vec<BlockId>,
     /// Whether an empty block that comes later leads back to it. It stays, so that an empty loop does.
     is_pinned: Vec<bool>,
-    /// Whether a jump table, an indirect jump or a raise may go to each block.
+    /// Whether a jump table, an indirect jump, a raise or the unwinder may go to each block.
     pub is_indirect_target: Vec<bool>,
 }
 
@@ -28,7 +28,10 @@ impl Layout {
         self.is_pinned[0] = true;
         for block in code.block_ids().rev() {
             let info = &code.blocks[block];
-            if info.instrs.len() > 1 || !matches!(code.terminator(block).opcode, Opcode::Jump) {
+            // A landing pad has no code of its own if the registers that it receives are those that its join wants.
+            let is_pad = matches!(code.instrs[info.instrs.start as usize].opcode, Opcode::Landing)
+                && allocation.moves_in(info.instrs.range()).is_empty();
+            if info.instrs.len() > 1 + usize::from(is_pad) || !matches!(code.terminator(block).opcode, Opcode::Jump) {
                 continue;
             }
             let target = code.successors[block.index()][0];
@@ -42,7 +45,7 @@ impl Layout {
         for block in code.block_ids() {
             let indirect = match code.terminator(block).opcode {
                 Opcode::Switch(_) | Opcode::IndirectJump => &code.successors[block.index()],
-                Opcode::Try(_) => &code.successors[block.index()][1..],
+                Opcode::Try(_) | Opcode::Invoke(_) => &code.successors[block.index()][1..],
                 _ => &[],
             };
             indirect.iter().for_each(|&target| self.is_indirect_target[self.destinations[target]] = true);

@@ -9,6 +9,7 @@
 mod assembler;
 mod calls;
 mod debug_locations;
+mod exceptions;
 mod frame;
 mod layout;
 mod managed;
@@ -67,6 +68,8 @@ struct Scratch {
     bound_errors: HashMap<(LocationId, bool, Region), Label>,
     runs: Vec<switch::Run>,
     transfers: Vec<(bool, u32, PReg)>,
+    /// The end of each call, with its landing pad and the index of that one's clauses.
+    call_sites: Vec<(Label, Option<(Label, u32)>)>,
 }
 
 impl EmitBuffers {
@@ -115,6 +118,7 @@ impl EmitBuffers {
         }
         emitter.asm.prune_listing();
         emitter.locate_labels();
+        emitter.asm.out.exceptions = emitter.exception_table();
         let roots = if emitter.asm.out.safepoints.is_empty() { Vec::new() } else { emitter.roots() };
         let sites = if input.options.debug || input.options.listing { code.sites.clone() } else { Vec::new() };
         Ok(CompiledFunction { symbol: input.function.symbol, roots, sites, ..emitter.asm.out })
@@ -150,6 +154,7 @@ impl<T: Target> Emitter<'_, T> {
     fn round(&mut self) -> bool {
         self.asm.restart(self.code.blocks.len(), 6 * self.code.instrs.len() + 32);
         self.scratch.slow_paths.clear();
+        self.scratch.call_sites.clear();
         if !self.scratch.bound_errors.is_empty() {
             self.scratch.bound_errors = HashMap::new();
         }
@@ -298,7 +303,7 @@ impl<T: Target> Emitter<'_, T> {
         match instr.opcode {
             Opcode::Machine(inst) => T::instruction(asm, self.selection.insts[inst as usize], &regs),
             Opcode::Copy if first != second => T::copy(asm, first, second),
-            Opcode::Copy | Opcode::Entry => {}
+            Opcode::Copy | Opcode::Entry | Opcode::Landing => {}
             Opcode::Land(region) => {
                 T::enter_handler(asm, self.frame.handler_record(self.code.regions[region].depth), &self.frame)
             }
@@ -323,6 +328,9 @@ impl<T: Target> Emitter<'_, T> {
             Opcode::Call(call) => {
                 self.copy_backups(at, |backup| (backup.copy, backup.slot));
                 self.call(block, at, call);
+                if self.code.exceptions.is_some() {
+                    self.note_call_site(block, at);
+                }
                 if instr.is_safepoint {
                     self.safepoint(block, at, SafepointKind::Call, self.frame.size);
                 }
@@ -368,6 +376,10 @@ impl<T: Target> Emitter<'_, T> {
             }
             Opcode::Switch(ty) => self.switch(block, ty, first, PReg::NONE),
             Opcode::IndirectJump => T::jump_indirect(&mut self.asm, first),
+            Opcode::Invoke(_) => {
+                assert!(self.allocation.moves_before(at).is_empty(), "the landing pad would miss these moves");
+                self.go_to(self.label(successors[0]))
+            }
             Opcode::Try(region) => {
                 let handler = self.label(successors[1]);
                 T::enter_try(&mut self.asm, self.frame.handler_record(self.code.regions[region].depth), handler);

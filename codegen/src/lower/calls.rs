@@ -236,8 +236,8 @@ impl Lowerer<'_> {
         self.cursor.effect(Kind::LoweredCall(Callee { op, convention, returns_twice: false }, passed), [NONE; 3]);
     }
 
-    /// `memmove` or `memset`.
-    pub(super) fn call_library(&mut self, function: Implicit, arguments: [Value; 3]) {
+    /// `memmove`, `memset` or `_Unwind_Resume`.
+    pub(super) fn call_library<const N: usize>(&mut self, function: Implicit, arguments: [Value; N]) {
         self.call_routine(Op::CallNoalloc, Convention::C, self.input.implicit(function), &arguments);
     }
 

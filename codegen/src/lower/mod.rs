@@ -7,12 +7,14 @@
 //! | File | What it lowers |
 //! |---|---|
 //! | `calls` | Parameters, calls and returns, to registers and the stack; structs, to their parts |
+//! | `exceptions` | `type_id` and `resume` |
 //! | `variadic` | `va_start`, `va_arg` and `va_copy` |
 //! | `memory` | `copy`, `fill`, and narrow or relaxed atomics |
 //! | `stack` | `alloca`, over-aligned slots, temporaries, and the clearing of scanned slots |
 //! | `frame_layout`, `stack_colouring`, `lifetimes` | Slots, to offsets in the frame |
 
 mod calls;
+mod exceptions;
 mod frame_layout;
 mod lifetimes;
 mod memory;
@@ -82,6 +84,10 @@ struct Lowerer<'a> {
 impl Lowerer<'_> {
     fn block(&mut self, block: Block) {
         let mut next = self.cursor.graph.first(block);
+        let invoked = match self.cursor.graph.blocks[block].terminator {
+            Terminator::Invoke(..) => self.cursor.graph.invoked(block),
+            _ => NONE,
+        };
         while next != NONE {
             let (value, graph) = (next, &*self.cursor.graph);
             next = graph.next(value);
@@ -93,6 +99,7 @@ impl Lowerer<'_> {
         }
         self.cursor.graph.blocks[block].terminator = match self.cursor.graph.blocks[block].terminator {
             Terminator::Return(results) => self.ret(block, results),
+            Terminator::Invoke(_, [returned, _]) => return self.move_to_return_path(block, invoked, returned),
             Terminator::TailCall(signature, operands) => self.tail_call(block, signature, operands),
             _ => return,
         };
@@ -107,8 +114,10 @@ impl Lowerer<'_> {
             Kind::Impure(Op::Alloca) => self.alloca(x, literal(y)),
             Kind::Impure(Op::VaArg | Op::VaArgF64) => self.va_arg(x, Form::Value(ty)),
             Kind::VaArgStruct(id) => self.va_arg(x, Form::Struct(id)),
-            Kind::Impure(op @ (Op::VaStart | Op::VaCopy | Op::Copy | Op::Fill)) => {
+            Kind::Impure(Op::TypeId) => self.type_id(x),
+            Kind::Impure(op @ (Op::VaStart | Op::VaCopy | Op::Copy | Op::Fill | Op::Resume)) => {
                 match op {
+                    Op::Resume => self.resume(x),
                     Op::VaStart => self.va_start(x),
                     Op::VaCopy => self.copy_bytes(x, y, self.input.target.platform.c_rules.va_list_bytes),
                     Op::Fill => self.fill(x, y, z),

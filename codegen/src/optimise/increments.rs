@@ -89,6 +89,9 @@ fn delay(graph: &mut Graph, step: Value) {
         last = graph.next(last);
     }
     let mut before = graph.next(last);
+    if let (Value::NONE, Terminator::Invoke(..)) = (before, graph.blocks[block].terminator) {
+        return;
+    }
     // So does an operation to the branch that checks it.
     if let (Value::NONE, Terminator::Branch(test, _)) = (before, graph.blocks[block].terminator)
         && twins::overflow_test(graph, test).is_some()

@@ -26,6 +26,7 @@ pub(super) fn can_be_inlined(input: Input, graph: &Graph) -> bool {
             Terminator::Jump(..) => !graph.blocks[block].is_self_tail_call,
             Terminator::Branch(..) | Terminator::Switch(..) | Terminator::Return(_) | Terminator::Trap => true,
             Terminator::Raise(..) => !shows_frames,
+            Terminator::Invoke(..) => true,
             _ => false,
         };
         ends_plainly && !graph.nodes_of(block).any(|(_, node)| needs_own_frame(node))
@@ -42,7 +43,7 @@ pub(super) fn can_be_inlined(input: Input, graph: &Graph) -> bool {
 fn node_cost(graph: &Graph, node: &Node) -> u32 {
     match node.kind {
         Kind::Param(_) | Kind::Result(_) | Kind::LifetimeStart(_) | Kind::Pure(Op::Move | Op::Trunc | Op::Zext) => 0,
-        Kind::Impure(Op::LifetimeStart | Op::LifetimeEnd) => 0,
+        Kind::Impure(Op::LifetimeStart | Op::LifetimeEnd | Op::TypeId) | Kind::Landing(_) => 0,
         Kind::Call(..) => CALL_COST + graph.operands(node).len() as u32,
         Kind::Impure(Op::Copy | Op::Fill) | Kind::Alloc(_) => CALL_COST,
         _ => 1,

@@ -9,8 +9,8 @@ use mach::collections::Span;
 use mach::flow::Block;
 use mach::{Effects, Form, Function, FunctionOption, Op, Type};
 
-use super::block_order;
 use super::inline_cost::{self, CALL_COST, Estimator};
+use super::{block_order, inline_pads};
 use crate::call_graph::{CallGraph, TOP_LEVEL, Usage};
 use crate::input::Input;
 use crate::machine::STACK_ALIGN;
@@ -173,13 +173,14 @@ impl Inliner {
         if !self.chosen.is_empty() {
             block_order::find_cold_blocks(graph);
             let mut chosen = std::mem::take(&mut self.chosen);
-            chosen.retain(|&(call, index)| self.admits(input, graph, &graph.nodes[call], member, index));
+            chosen.retain(|&(call, index)| self.admits(input, graph, call, member, index));
             self.chosen = chosen;
         }
     }
 
     /// Judges a direct call, and counts its cost if it is to be inlined.
-    fn admits(&mut self, input: Input, graph: &Graph, call: &Node, member: Member, index: usize) -> bool {
+    fn admits(&mut self, input: Input, graph: &mut Graph, value: Value, member: Member, index: usize) -> bool {
+        let call = &graph.nodes[value];
         let (callee, usage) = (&input.module.functions()[index], member.callees.call_graph.usage[index]);
         let (Kind::Call(_, id, _), Some(body)) = (call.kind, member.callees.bodies[index].get()) else { return false };
         let signature = &input.module.signatures()[id];
@@ -187,6 +188,7 @@ impl Inliner {
         if id != callee.signature
             || signature.convention != input.signature().convention
             || signature.param_forms().chain(signature.result_forms()).any(is_overaligned)
+            || !inline_pads::can_merge(graph, value, &body.graph)
         {
             return false;
         }
@@ -211,6 +213,7 @@ impl Inliner {
         let is_admitted = has_room && pays(&mut self.estimator);
         if is_admitted {
             (self.growth, self.frame_growth) = (growth, frame_growth);
+            graph.personality = graph.personality.or(body.graph.personality);
         }
         is_admitted
     }
@@ -233,7 +236,10 @@ impl Inliner {
         let returned = signature.result_forms().next().and_then(|form| Some((form, temporary(input, cursor, form)?)));
 
         let graph = &mut *cursor.graph;
-        let after = graph.split_block_after(call);
+        let (pad, after) = (inline_pads::pad_of(graph, call), graph.split_block_after(call));
+        if pad.is_some() {
+            graph.blocks[after].terminator = Terminator::Jump(graph.successors(after)[0], Span::default());
+        }
         graph.remove(call);
         let phis = take_results(graph, after, returned.map(|it| it.1));
         let (arguments, inlined) = (Some(&*self.arguments), Some((index as u32, origin)));
@@ -241,6 +247,8 @@ impl Inliner {
         let entry = self.importer.import(graph, &body.graph, Destination { block, arguments, inlined });
         graph.blocks[block].terminator = Terminator::Jump(entry, Span::default());
         self.pass_over_judged_calls(graph, first_new, body);
+        let copied = entry.index()..graph.blocks.len();
+        pad.inspect(|&pad| inline_pads::lead_to_pad(cursor, copied, pad));
 
         for exit in (entry.index()..cursor.graph.blocks.len()).map(Block::new) {
             let Terminator::Return(results) = cursor.graph.blocks[exit].terminator else { continue };
@@ -257,7 +265,7 @@ impl Inliner {
             let arguments = Span { end: results.start + phis.len() as u32, ..results };
             cursor.graph.blocks[exit].terminator = Terminator::Jump(after, arguments);
         }
-        bound_lifetimes(cursor, first_slot, [block, after]);
+        bound_lifetimes(cursor, first_slot, block, [Some(after), pad.map(|it| it.1)]);
     }
 
     /// The callee has left its direct calls as they are, and so does its caller. That also ends any recursion.
@@ -271,16 +279,18 @@ impl Inliner {
     }
 }
 
-/// Says that the callee's slots, from an index on, live from the end of one block to the start of another. So those of
+/// Says that the callee's slots, from an index on, live from the end of one block to the start of others. So those of
 /// different calls can share their room.
-fn bound_lifetimes(cursor: &mut Cursor, first_slot: usize, [before, after]: [Block; 2]) {
+fn bound_lifetimes(cursor: &mut Cursor, first_slot: usize, before: Block, after: [Option<Block>; 2]) {
     for slot in (first_slot..cursor.graph.slots.len()).map(SlotId::new) {
         if let SlotKind::Own(_) = cursor.graph.slots[slot].kind {
             let operands = [cursor.graph.address(Kind::Slot(slot, 0)), Value::NONE, Value::NONE];
             cursor.go_before_terminator(before);
             cursor.effect(Kind::Impure(Op::LifetimeStart), operands);
-            (cursor.block, cursor.before) = (after, cursor.graph.first(after));
-            cursor.effect(Kind::Impure(Op::LifetimeEnd), operands);
+            for block in after.into_iter().flatten() {
+                (cursor.block, cursor.before) = (block, cursor.graph.first(block));
+                cursor.effect(Kind::Impure(Op::LifetimeEnd), operands);
+            }
         }
     }
 }

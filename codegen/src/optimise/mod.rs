@@ -51,6 +51,7 @@ pub mod if_conversion;
 mod increments;
 mod induction;
 mod inline_cost;
+mod inline_pads;
 mod inlining;
 mod intervals;
 mod jump_threading;

@@ -43,6 +43,22 @@ impl<T: Rules> Selector<'_, T> {
         }
     }
 
+    /// Starts a block with what it receives as a landing pad, if it is one and reads any of that.
+    pub(super) fn landing(&mut self, block: Block) {
+        let start = self.out.code.operands.len();
+        for (value, node) in self.graph.nodes_of(block) {
+            if let (Kind::Landing(index), true) = (node.kind, self.is_wanted(value)) {
+                let reg = self.input.target.platform.registers.results[Class::Int as usize][index as usize];
+                let operand = Operand::fixed(self.vreg(value), reg);
+                self.out.code.operands.push(operand);
+                self.origin = node.origin;
+            }
+        }
+        if self.out.code.operands.len() > start {
+            self.close(Opcode::Landing, start, self.out.code.operands.len() - start);
+        }
+    }
+
     /// Stores the values that go in memory, and leaves the others in the buffer. Returns the stack that they take.
     fn pass(&mut self, passed: impl Iterator<Item = (Value, Passing)>, on_stack: fn(u32) -> Area) -> u32 {
         self.out.buffers.operands.clear();

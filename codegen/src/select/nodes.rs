@@ -52,6 +52,9 @@ impl<T: Rules> Selector<'_, T> {
                 Some(())
             })?;
         }
+        if graph.personality.is_some() {
+            self.landing(block);
+        }
         let first_phi = self.out.code.operands.len();
         for &phi in graph.phis(block) {
             let operand = Operand::new(self.vreg(phi), Constraint::Edge);
@@ -110,8 +113,8 @@ impl<T: Rules> Selector<'_, T> {
                 self.push(Opcode::ThreadLocal(symbol), &[result], &[]).clobbers =
                     self.input.target.platform.thread_local_clobbers;
             }
-            // The entry and the call define these.
-            Kind::LoweredParam(_) | Kind::LoweredResult(_) => {}
+            // The entry, the call and the pad define these.
+            Kind::LoweredParam(_) | Kind::LoweredResult(_) | Kind::Landing(_) => {}
             Kind::Const(_)
             | Kind::Symbol(..)
             | Kind::Slot(..)
@@ -270,6 +273,11 @@ impl<T: Rules> Selector<'_, T> {
                 self.push(Opcode::IndirectJump, &[], &[address]);
             }
             Terminator::Try(region, _) => _ = self.push(Opcode::Try(region), &[], &[]),
+            Terminator::Invoke(clauses, _) => {
+                let last = graph.nodes[graph.last(block)].kind;
+                matches!(last, Kind::LoweredCall(..) | Kind::LoweredResult(_)).then_some(())?;
+                self.push(Opcode::Invoke(clauses), &[], &[]);
+            }
             Terminator::LoweredReturn(results) => self.ret(results),
             Terminator::LoweredTailCall(passed) => self.tail_call(passed),
             abstract_exit @ (Terminator::Return(_) | Terminator::TailCall(..)) => {

@@ -2,6 +2,7 @@
 
 use mach::Type;
 use mach::collections::{Span, refill};
+use mach::compiled::ExceptionTable;
 use mach::flow::{Block, Region};
 
 use crate::code::{BlockId, BlockInfo, Case, Code, Constant, Held, Owner, RegionInfo, VReg, VRegInfo};
@@ -18,6 +19,10 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     code.loops.clone_from(&graph.loops.all);
     code.heap_blocks.clone_from(&graph.heap_blocks);
     code.sites.clone_from(&graph.sites);
+    code.exceptions = graph.personality.map(|personality| {
+        let (types, clauses) = (graph.caught_types.clone(), graph.clauses.clone());
+        Box::new(ExceptionTable { personality, types, clauses, calls: Vec::new() })
+    });
     (code.outgoing_bytes, code.calls_managed_code, code.has_setjmp) = (graph.frame.outgoing_bytes, false, false);
     code.handler_records_end = graph.frame.outgoing_bytes
         + HANDLER_RECORD_BYTES * graph.regions.iter().map(|region| region.depth).max().unwrap_or(0);

@@ -28,7 +28,7 @@ impl Graph {
     pub fn successors(&self, block: Block) -> &[Block] {
         match &self.blocks[block].terminator {
             Terminator::Jump(target, _) => slice::from_ref(target),
-            Terminator::Branch(_, targets) | Terminator::Try(_, targets) => targets,
+            Terminator::Branch(_, targets) | Terminator::Try(_, targets) | Terminator::Invoke(_, targets) => targets,
             &(Terminator::Switch(_, index) | Terminator::IndirectJump(_, index)) => {
                 &self.switches[index as usize].targets
             }

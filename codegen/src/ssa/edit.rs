@@ -41,7 +41,7 @@ impl Terminator {
                 Operands::List(*list)
             }
             Terminator::LoweredReturn(passed) | Terminator::LoweredTailCall(passed) => Operands::List(passed.values),
-            Terminator::Try(..) | Terminator::Trap => Operands::List(Span::default()),
+            Terminator::Try(..) | Terminator::Invoke(..) | Terminator::Trap => Operands::List(Span::default()),
         }
     }
 }

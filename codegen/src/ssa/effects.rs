@@ -24,7 +24,12 @@ impl Kind {
                 return Effects::NONE;
             }
             Kind::Replaced(_) => return Effects::NONE,
-            Kind::Phi(_) | Kind::Param(_) | Kind::Result(_) | Kind::LoweredParam(_) | Kind::LoweredResult(_) => {
+            Kind::Phi(_)
+            | Kind::Landing(_)
+            | Kind::Param(_)
+            | Kind::Result(_)
+            | Kind::LoweredParam(_)
+            | Kind::LoweredResult(_) => {
                 return Effects::PINNED;
             }
             // After a call or a safepoint, the code may be running on another thread.

@@ -7,7 +7,7 @@ use mach::compiled::{HeapBlock, Site};
 use mach::dominators::Dominators;
 use mach::flow::{Block, Region, RegionInfo};
 use mach::limits::MAX_OPERATIONS;
-use mach::{Op, Reg, Symbol, Type};
+use mach::{Clause, Op, Reg, Symbol, Type};
 
 use super::constants::Constants;
 use super::{Kind, LoopForest, Node, Passed, Terminator, Value};
@@ -34,6 +34,11 @@ pub struct Graph {
     pub sites: Vec<Site>,
     /// The bodies of `try`s.
     pub regions: Vec<RegionInfo>,
+    /// If it has had a landing pad: the routine that chooses among the clauses of those.
+    pub personality: Option<Symbol>,
+    pub clauses: Vec<Vec<Clause>>,
+    /// From lowering on: the types whose selectors the code knows.
+    pub caught_types: Vec<Option<Symbol>>,
     /// Whether the function has the managed convention, and so has roots and safepoints.
     pub is_managed: bool,
     /// Whether it has a call that may return twice.
@@ -160,6 +165,9 @@ impl Graph {
         self.slots.clear();
         self.cells.clear();
         self.sites.clear();
+        self.clauses.clear();
+        self.caught_types.clear();
+        self.personality = None;
         self.constants.reset(instructions);
         self.uses.clear();
         self.debug.variables.clear();
@@ -259,8 +267,17 @@ impl Graph {
             | Terminator::Raise(_, value) => slice::from_ref(value),
             Terminator::Return(list) | Terminator::TailCall(_, list) => self.list(*list),
             Terminator::LoweredReturn(passed) | Terminator::LoweredTailCall(passed) => self.list(passed.values),
-            Terminator::Jump(..) | Terminator::Try(..) | Terminator::Trap => &[],
+            Terminator::Jump(..) | Terminator::Try(..) | Terminator::Invoke(..) | Terminator::Trap => &[],
         }
+    }
+
+    /// The call that a block ends with, if its terminator is an `Invoke`.
+    pub fn invoked(&self, block: Block) -> Value {
+        let mut value = self.last(block);
+        while value != Value::NONE && !matches!(self.nodes[value].kind, Kind::Call(..) | Kind::LoweredCall(..)) {
+            value = self.previous(value);
+        }
+        value
     }
 
     /// The index of the Mach instruction at a site.

@@ -37,6 +37,7 @@ impl Importer {
         refill(&mut self.slots, from.slots.len(), None);
         refill(&mut self.sites, from.sites.len(), UNSEEN);
         let first = Block::new(to.blocks.len());
+        to.personality = to.personality.or(from.personality);
         let mut import = Import { maps: self, to, from, destination, first };
         from.order.iter().for_each(|&block| import.block(block));
         import.debug_values();
@@ -136,6 +137,10 @@ impl Import<'_> {
                 targets.for_each(|target| *target = self.target(*target));
                 self.to.switches.push(switch);
                 Terminator::Switch(self.value(value), self.to.switches.len() as u32 - 1)
+            }
+            Terminator::Invoke(index, targets) => {
+                self.to.clauses.push(self.from.clauses[index as usize].clone());
+                Terminator::Invoke(self.to.clauses.len() as u32 - 1, targets.map(|it| self.target(it)))
             }
             Terminator::Return(list) => Terminator::Return(self.list(list)),
             Terminator::TailCall(signature, list) => Terminator::TailCall(signature, self.list(list)),

@@ -85,6 +85,8 @@ pub enum Kind {
     Alloc(Span),
     /// The exception that has left a `try`. It is the first node of the handler.
     Exception(Region),
+    /// What a landing pad receives: the exception, or with the index 1 the selector.
+    Landing(u32),
     CellLoad(Cell),
     /// A store for a handler. It is dead if nothing loads the cell.
     CellStore(Cell),
@@ -178,6 +180,9 @@ pub enum Terminator {
     IndirectJump(Value, u32),
     /// To the body, the first block. The second is the handler, which any raise within the region reaches.
     Try(Region, [Block; 2]),
+    /// To the first block if the call that ends this one returns, and to the second, its landing pad, if it throws. Only
+    /// its results follow that call. The number is an index into `Graph::clauses`.
+    Invoke(u32, [Block; 2]),
     /// Abstract.
     Return(Span),
     /// Abstract: the callee, and then the arguments.

@@ -106,6 +106,7 @@ impl Printer<'_> {
                 format!("alloc {}", commas(graph.heap_blocks[blocks.range()].iter().map(|it| it.bytes.to_string())))
             }
             Kind::Exception(_) => "exception".into(),
+            Kind::Landing(index) => format!("landing {index}"),
             Kind::CellLoad(cell) => format!("cell_load cell{}", cell.index()),
             Kind::CellStore(cell) => format!("cell_store cell{}, {args}", cell.index()),
             Kind::CellStoreAlways(cell) => format!("cell_store.always cell{}, {args}", cell.index()),
@@ -152,6 +153,7 @@ impl Printer<'_> {
             }
             Terminator::IndirectJump(value, _) => format!("jump {} among {successors}", self.value(value)),
             Terminator::Try(..) => format!("try {successors}"),
+            Terminator::Invoke(..) => format!("invoked {successors}"),
             Terminator::Return(list) => format!("return {}", self.values(graph.list(list))),
             Terminator::TailCall(_, list) => format!("tailcall {}", self.call(graph.list(list))),
             Terminator::LoweredReturn(passed) => format!("return {}", self.passed(passed, 0)),

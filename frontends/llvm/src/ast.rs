@@ -73,6 +73,7 @@ pub struct Function<'a> {
     pub blocks: Vec<Block<'a>>,
     pub locals: HashMap<Name<'a>, LocalId>,
     pub subprogram: Option<u32>,
+    pub personality: Option<Operand<'a>>,
 }
 
 /// What a function, or a call, says of how its arguments and its result travel.
@@ -182,6 +183,10 @@ pub enum Operation<'a> {
     Fence(Option<Ordering>),
     VaArg(TypeId, Operand<'a>),
     Call(Box<Call<'a>>),
+    /// With the block that it returns to, and the one that it unwinds to.
+    Invoke(Box<Call<'a>>, [LocalId; 2]),
+    Landing(Box<Landing<'a>>),
+    Resume(Operand<'a>),
 
     Jump(LocalId),
     Branch(Operand<'a>, [LocalId; 2]),
@@ -199,10 +204,17 @@ pub struct Call<'a> {
     pub must_tail: bool,
 }
 
+pub struct Landing<'a> {
+    pub ty: TypeId,
+    pub is_cleanup: bool,
+    /// Each with whether it is a `filter`, and not a `catch`.
+    pub clauses: Vec<(bool, Operand<'a>)>,
+}
+
 impl Operation<'_> {
     pub fn gives_value(&self) -> bool {
         match self {
-            Operation::Call(call) => call.prototype.result.ty != Types::VOID,
+            Operation::Call(call) | Operation::Invoke(call, _) => call.prototype.result.ty != Types::VOID,
             Operation::Store(..) | Operation::Fence(_) => false,
             _ => self.successors().is_none(),
         }
@@ -212,10 +224,10 @@ impl Operation<'_> {
     pub fn successors(&self) -> Option<SmallVec<[LocalId; 2]>> {
         Some(match self {
             Operation::Jump(target) => [*target].into_iter().collect(),
-            Operation::Branch(_, targets) => (*targets).into(),
+            Operation::Branch(_, targets) | Operation::Invoke(_, targets) => (*targets).into(),
             Operation::Switch(_, default, cases) => cases.iter().map(|case| case.1).chain([*default]).collect(),
             Operation::IndirectBranch(_, targets) => targets.iter().copied().collect(),
-            Operation::Return(_) | Operation::Unreachable => SmallVec::new(),
+            Operation::Return(_) | Operation::Resume(_) | Operation::Unreachable => SmallVec::new(),
             _ => return None,
         })
     }

@@ -120,7 +120,7 @@ impl Generator<'_> {
         let (invocation, plan) = (self.invocation(index), self.plans[index].clone());
         let op = if self.is_managed() && !plan.managed && self.choices.one_in(2) { "call.noalloc" } else { "call" };
         if plan.results.is_empty() || self.choices.one_in(8) {
-            return emit!(self, "{op} {invocation}");
+            return emit!(self, "{}{op} {invocation}", self.unwind());
         }
         let mut targets: Vec<String> = Vec::new();
         let mut new = Vec::new();
@@ -134,7 +134,7 @@ impl Generator<'_> {
                 }
             }
         }
-        emit!(self, "{} = {op} {invocation}{}", targets.join(", "), self.location());
+        emit!(self, "{}{} = {op} {invocation}{}", self.unwind(), targets.join(", "), self.location());
         self.variables.extend(new);
     }
 

@@ -41,6 +41,8 @@ impl Generator<'_> {
             (nests * managed, Self::scanned_slot),
             (nests * (1 - managed), Self::set_jump),
             (1, Self::return_address),
+            (8 * nests * usize::from(self.throws), Self::landing_pad),
+            (4 * usize::from(self.throws), Self::throw),
             (1, Self::flags_across_join),
             (3 * nests, Self::locals),
             (2 * nests, Self::flag),

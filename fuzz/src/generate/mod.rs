@@ -27,6 +27,7 @@ mod memory;
 mod plain;
 mod reentry;
 mod terms;
+mod unwinding;
 mod wide;
 
 use mach::Type;
@@ -101,6 +102,9 @@ struct Generator<'a> {
     /// The `exit`s and `jump`s that can be written here.
     gotos: Vec<String>,
     tries: usize,
+    /// Whether the program has native exceptions, and the landing pads of the calls here, innermost last.
+    throws: bool,
+    pads: Vec<String>,
     /// Whether the function has labels with symbols.
     is_threaded: bool,
     /// Those that are written after the functions.
@@ -133,6 +137,8 @@ pub fn generate(bytes: &[u8], managed: bool) -> String {
         rows: 0,
         gotos: Vec::new(),
         tries: 0,
+        throws: false,
+        pads: Vec::new(),
         is_threaded: false,
         later_items: Vec::new(),
         budget: 0,
@@ -153,6 +159,9 @@ impl Generator<'_> {
         self.helpers();
         self.aliasing_items(managed);
         self.reentry_items(managed);
+        if !managed && self.choices.one_in(3) {
+            self.unwinding_items();
+        }
         self.plan_functions(managed);
         self.plan_kernels(managed);
         (0..self.plans.len()).for_each(|index| self.function(index));
@@ -199,6 +208,7 @@ impl Generator<'_> {
         self.budget = self.choices.weighted(&statements);
         match (index, managed) {
             (0, true) => self.outermost_try(),
+            (0, _) if self.throws => self.with_pad(Self::body, |_| {}),
             _ if self.is_kernel() => self.kernel_body(),
             _ => self.body(),
         }

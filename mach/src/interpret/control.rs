@@ -79,7 +79,7 @@ impl<'a> Interpreter<'a> {
         agrees(signature, &Signature::new(&[Type::I64], &[Type::Val]).managed()).then_some(body)
     }
 
-    fn go_to(&mut self, block: Block) {
+    pub(super) fn go_to(&mut self, block: Block) {
         self.frame.block = block;
         self.frame.at = self.bodies[self.frame.body].graph.flow.blocks[block].code.start as usize;
     }
@@ -88,7 +88,7 @@ impl<'a> Interpreter<'a> {
         let (function, flow) = (self.function(), &self.bodies[self.frame.body].graph.flow);
         let (successors, at) = (flow.successors(self.frame.block), self.frame.at);
         let next = match ending {
-            Ending::Jump | Ending::Try(_) => successors[0],
+            Ending::Jump | Ending::Try(_) | Ending::Unwind => successors[0],
             Ending::FallOff => return Ok(Some(Vec::new())),
             Ending::Unreachable => {
                 self.frame.at -= 1;
@@ -137,6 +137,7 @@ impl<'a> Interpreter<'a> {
             Op::Raise | Op::Reraise | Op::RaiseNotrace => {
                 self.raise(self.require_fresh(self.read(args[0]))?.defined("this exception")?)
             }
+            Op::Resume => self.unwind(self.read(args[0]).defined("this exception")?).map(|()| None),
             Op::Unreachable => undefined("this is `unreachable`, and has been reached"),
             Op::Trap => Err(Fault(Cause::Trap, "the program trapped".into())),
             op => unsupported(format!("the interpreter does not know `{op}`")),
@@ -157,7 +158,7 @@ impl<'a> Interpreter<'a> {
                 return self.enter_managed(stated, &arguments).map(|()| None);
             }
             let results = self.call_library(symbol, stated, call.op, &arguments)?;
-            return self.resume(results);
+            return results.map_or(Ok(None), |results| self.resume(results));
         };
         if !agrees(&self.module.signatures()[self.bodies[body].function.signature], stated) {
             return undefined(format!("this call's signature is not that of {}", self.name(symbol)));

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use super::control::agrees;
 use super::memory::Kind;
-use super::{BYTES_PER_STEP, Cause, Fault, Interpreter, Step, Value, numbers, printf, runtime, undefined, unsupported};
+use super::{
+    BYTES_PER_STEP, Cause, Fault, Interpreter, Step, Value, numbers, printf, runtime, undefined, unsupported, unwinding,
+};
 use crate::Type::{Addr, F32, F64, I32, I64, I128, Val};
 use crate::{Form, Op, Signature, Symbol};
 
@@ -38,17 +40,18 @@ fn signature_of(name: &str) -> Option<Signature> {
 }
 
 impl Interpreter<'_> {
+    /// It has no results if it has thrown.
     pub(super) fn call_library(
         &mut self,
         symbol: Symbol,
         stated: &Signature,
         op: Op,
         arguments: &[(Form, Value)],
-    ) -> Step<Vec<Value>> {
+    ) -> Step<Option<Vec<Value>>> {
         let name = self.module.symbol_name(symbol);
         let of_runtime = runtime::signature_of(name).filter(|_| self.has_builtin_runtime);
         let is_of_runtime = of_runtime.is_some();
-        let Some(own) = of_runtime.or_else(|| signature_of(name)) else {
+        let Some(own) = of_runtime.or_else(|| signature_of(name)).or_else(|| unwinding::signature_of(name)) else {
             return unsupported(format!("{} is not defined, and the interpreter does not have it", self.name(symbol)));
         };
         // C's `bool` may be declared at its own size.
@@ -73,6 +76,10 @@ impl Interpreter<'_> {
         self.pass_safepoint(op);
         let result = match is_of_runtime {
             true => self.call_runtime(name, [fixed[0], fixed[1]])?,
+            false if name.starts_with("__cxa_") => match self.call_cxx(name, fixed)? {
+                Some(result) => result,
+                None => return Ok(None),
+            },
             false => self.call_c(name, fixed, arguments)?,
         };
         let is_any_nan = |ty| match ty {
@@ -80,11 +87,12 @@ impl Interpreter<'_> {
             F64 => f64::from_bits(result as u64).is_nan(),
             I32 | I64 | Val | Addr | I128 => false,
         };
-        Ok(own
-            .results
-            .iter()
-            .map(|&ty| Value { is_any_nan: is_any_nan(ty), ..self.fresh(ty.normalise(result)) })
-            .collect())
+        Ok(Some(
+            own.results
+                .iter()
+                .map(|&ty| Value { is_any_nan: is_any_nan(ty), ..self.fresh(ty.normalise(result)) })
+                .collect(),
+        ))
     }
 
     fn call_c(&mut self, name: &str, [a, b, c]: [i64; 3], arguments: &[(Form, Value)]) -> Step<i64> {

@@ -12,6 +12,7 @@ mod numbers;
 mod operations;
 mod printf;
 mod runtime;
+mod unwinding;
 
 use std::io::Write;
 use std::num::NonZeroU64;
@@ -201,6 +202,7 @@ pub struct Interpreter<'a> {
     /// The address of the state block: the built-in runtime's, or the last that the program gave to its `entry`.
     state: Option<i64>,
     heap: Heap,
+    exceptions: unwinding::Exceptions,
     steps: u64,
     /// Counts from 1, which keeps a `Value` small.
     safepoints: NonZeroU64,
@@ -249,6 +251,7 @@ impl<'a> Interpreter<'a> {
             has_builtin_runtime,
             state: state.transpose().map_err(refuse)?,
             heap: Heap::default(),
+            exceptions: Default::default(),
             steps: 0,
             safepoints: NonZeroU64::MIN,
             target_choice: None,

@@ -52,6 +52,7 @@ impl Interpreter<'_> {
                 return Ok(());
             }
             (Op::Opaque, _) => self.read(args[0]),
+            (Op::TypeId, _) => self.type_id(self.read(args[0]).bits).into(),
             (Op::KeepAlive | Op::Prefetch | Op::PrefetchWrite, _) => return Ok(()),
             (Op::State, _) => match self.state {
                 Some(state) => state.into(),

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::literal::write_constant;
 use super::names::{LocalNames, Sigilled, SymbolText};
 use super::print_items::{commas, convention, located, marks, offset, quoted, section, signature};
-use crate::{Arg, Detail, Function, FunctionOption, Instruction, Label, Module, Op, Reg, Syntax, Type};
+use crate::{Arg, Clause, Detail, Function, FunctionOption, Instruction, Label, Module, Op, Reg, Syntax, Type};
 
 /// Deeper code is indented no further, so that the text stays in proportion to it.
 const MAX_INDENT: usize = 32;
@@ -174,6 +174,16 @@ impl<'a> InstructionText<'a> {
             (Detail::Test(test), _) => write!(out, "{op} {test} {}", self.operands(test, args, &[]))?,
             (Detail::Branch(test, yes, no), _) => {
                 write!(out, "{op} {test} {}, {}, {}", self.operands(test, args, &[]), self.label(yes), self.label(no))?
+            }
+            (Detail::Label(label), _) if let Some((personality, clauses)) = self.function.landing(instruction) => {
+                let name = |symbol| SymbolText(self.module, symbol);
+                write!(out, "{op} {}, personality {}", self.label(label), name(personality))?;
+                clauses.into_iter().try_for_each(|clause| match clause {
+                    Clause::Cleanup => write!(out, ", cleanup"),
+                    Clause::Catch(None) => write!(out, ", catch 0"),
+                    Clause::Catch(Some(ty)) => write!(out, ", catch {}", name(ty)),
+                    Clause::Filter(types) => write!(out, ", filter({})", commas(types.iter().map(|&it| name(it)))),
+                })?
             }
             (Detail::Label(label), _) => write!(out, "{op} {}", self.label(label))?,
             (_, &[symbol]) if op == Op::LabelSymbol => return write!(out, "label {}", self.arg(symbol, false)),

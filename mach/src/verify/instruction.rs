@@ -46,9 +46,10 @@ impl Checker<'_> {
             Ok(())
         };
         whole().map_err(|message: String| Error::in_function(module, function, message))?;
-        let mut reserved = None;
-        for instruction in &function.body {
+        let (mut reserved, mut personality) = (None, None);
+        for (at, instruction) in function.body.iter().enumerate() {
             self.check(instruction)
+                .and_then(|()| self.check_unwinding(at, &mut personality))
                 .map_err(|message| (ErrorKind::Invalid, message))
                 .and_then(|()| self.check_size(instruction, &mut reserved).map_err(|(kind, it)| (kind, it.into())))
                 .map_err(|(kind, message)| {
@@ -56,6 +57,27 @@ impl Checker<'_> {
                 })?;
         }
         Ok(())
+    }
+
+    /// `personality` is that of the pads so far.
+    #[inline]
+    fn check_unwinding(&self, at: usize, personality: &mut Option<Arg>) -> Checked {
+        let (body, signatures) = (&self.function.body, self.module.signatures());
+        match body[at].op {
+            Op::Landing => {
+                let own = self.function.args(&body[at])[0];
+                require(*personality.get_or_insert(own) == own, || "the pads of a function have one personality".into())
+            }
+            Op::Unwind if let Some(call @ &Instruction { detail: Detail::Signature(id), .. }) = body.get(at + 1) => {
+                let declared = match self.function.args(call) {
+                    &[Arg::Symbol(callee), ..] => self.module.symbol_info(callee).signature,
+                    _ => None,
+                };
+                let mut both = declared.into_iter().chain([id]).filter_map(|it| signatures.get(it.index()));
+                require(!both.any(|it| it.returns_twice), || "a `returns_twice` call has no landing pad".into())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check(&self, instruction: &Instruction) -> Checked {
@@ -184,8 +206,18 @@ impl Checker<'_> {
             (Op::Const, [Arg::Const(..)]) | (Op::Symbol, [Arg::Symbol(_)]) => Ok(()),
             (Op::Const, _) => Err("`const` takes a literal".into()),
             (Op::Symbol, _) => Err("`symbol` takes a symbol".into()),
+            (Op::TypeId, &[ty]) => require(ty == Arg::Const(Type::I64, 0) || self.is_global(ty), || {
+                "`type_id` takes 0, or a symbol that is not thread-local or a label".into()
+            }),
             _ => self.check_stack_use(op, args),
         }
+    }
+
+    /// Whether it is a symbol whose address data can hold by name.
+    fn is_global(&self, arg: Arg) -> bool {
+        let Arg::Symbol(symbol) = arg else { return false };
+        let info = self.module.symbol_info(symbol);
+        !info.is_thread_local && info.definition != crate::Definition::Label
     }
 
     pub(super) fn check_value(&self, what: impl FnOnce() -> String, arg: Arg, wanted: Type) -> Checked {
@@ -202,7 +234,16 @@ impl Checker<'_> {
         match (op, detail, args, results) {
             (Op::If, Detail::Test(test), _, []) => check_test(test),
             (Op::Branch, Detail::Branch(test, yes, no), _, []) => is_own(yes).and(is_own(no)).and(check_test(test)),
-            (Op::Handler | Op::Exit | Op::Label | Op::Jump, Detail::Label(label), [], []) => is_own(label),
+            (Op::Handler | Op::Exit | Op::Label | Op::Jump | Op::Unwind, Detail::Label(label), [], []) => is_own(label),
+            (Op::Landing, Detail::Label(label), _, &[exception, selector]) => {
+                require(args.len() > 1, || "a landing pad needs a clause".into())?;
+                require(args.iter().all(|&arg| matches!(arg, Arg::Const(..)) || self.is_global(arg)), || {
+                    "a type or a personality is not thread-local or a label".into()
+                })?;
+                self.check_value(|| "the register for an exception".into(), Arg::Reg(exception), Type::I64)?;
+                self.check_value(|| "the register for a selector".into(), Arg::Reg(selector), Type::I32)?;
+                is_own(label)
+            }
             (Op::Else | Op::Default | Op::Catch | Op::CatchRec | Op::Try | Op::End, Detail::None, [], []) => Ok(()),
             (Op::Switch, Detail::None, &[index], []) => {
                 require(Group::OtherInt.admits(self.function.type_of(index), Type::I64), || {

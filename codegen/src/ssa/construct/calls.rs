@@ -3,7 +3,8 @@
 //! A narrow integer is extended on both sides of a call, since C's conventions differ in which side must do so.
 
 use mach::collections::Span;
-use mach::{Arg, Form, Op, Reg, SignatureId};
+use mach::flow::{Block, Ending};
+use mach::{Arg, Detail, Form, Op, Reg, SignatureId, Type};
 
 use super::{NONE, Renamer};
 use crate::ssa::{Builder, Callee, Kind, Terminator, Value};
@@ -43,6 +44,48 @@ impl Renamer<'_> {
     }
 
     pub(super) fn call(&mut self, op: Op, id: SignatureId, args: &[Arg], results: &[Reg]) {
+        let (signature, flow) = (&self.input.module.signatures()[id], self.flow);
+        // A call with a landing pad has been made at the end of the block before.
+        let first = match *flow.predecessors(self.cursor.block) {
+            [head] if flow.blocks[head].ending == Ending::Unwind && self.is_at_start() => {
+                self.cursor.graph.invoked(head).index() + 1
+            }
+            _ => self.make_call(op, id, args, results),
+        };
+        self.assign_received(first, results.iter().copied().zip(signature.result_forms()));
+    }
+
+    fn is_at_start(&self) -> bool {
+        self.cursor.graph.instruction_at(self.cursor.origin) == self.flow.blocks[self.cursor.block].code.start
+    }
+
+    /// Ends a block with the call that starts its first successor.
+    pub(super) fn invoke(&mut self, successors: [Block; 2]) -> Terminator {
+        let function = self.input.function;
+        let [at, landing] = successors.map(|it| self.flow.blocks[it].code.start);
+        let (call, graph) = (&function.body[at as usize], &mut *self.cursor.graph);
+        let (Detail::Signature(id), Some((personality, clauses))) =
+            (call.detail, function.landing(&function.body[landing as usize]))
+        else {
+            unreachable!("the one starts with a call, and the other is a pad")
+        };
+        graph.sites[self.cursor.origin as usize].instruction = at;
+        graph.personality = Some(personality);
+        graph.clauses.push(clauses);
+        self.make_call(call.op, id, function.args(call), function.results(call));
+        Terminator::Invoke(self.cursor.graph.clauses.len() as u32 - 1, successors)
+    }
+
+    pub(super) fn landing(&mut self, results: &[Reg]) {
+        let first = self.cursor.graph.nodes.len();
+        self.cursor.graph.blocks[self.cursor.block].cold = true;
+        self.cursor.push(Kind::Landing(0), Type::I64, [NONE; 3]);
+        self.cursor.push(Kind::Landing(1), Type::I32, [NONE; 3]);
+        self.assign_received(first, results.iter().copied().zip([Type::I64, Type::I32].map(Form::Value)));
+    }
+
+    /// Returns the index of the node of its first result.
+    fn make_call(&mut self, op: Op, id: SignatureId, args: &[Arg], results: &[Reg]) -> usize {
         let (signature, operands) = (&self.input.module.signatures()[id], self.call_operands(id, args));
         let returns_twice = self.input.returns_twice(signature, args[0]);
         let callee = Callee { op, convention: signature.convention, returns_twice };
@@ -55,7 +98,7 @@ impl Renamer<'_> {
         for (index, &reg) in results.iter().enumerate() {
             self.cursor.push(Kind::Result(index as u32), self.input.function.reg_types[reg], [NONE; 3]);
         }
-        self.assign_received(first, results.iter().copied().zip(signature.result_forms()));
+        first
     }
 
     pub(super) fn tail_call(&mut self, id: SignatureId, args: &[Arg]) -> Terminator {

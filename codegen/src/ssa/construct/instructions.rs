@@ -30,6 +30,7 @@ impl Renamer<'_> {
             (Op::Slot | Op::SlotScanned, _) => self.slot(op, args, results[0]).into(),
             (Op::LifetimeStart | Op::LifetimeEnd, _) => return self.lifetime(op, args[0]),
             (Op::TryHandler, _) => self.handler(ty).into(),
+            (Op::Landing, _) => return self.landing(results),
             (Op::Checkbound, _) => {
                 let [bound, index, _] = self.values(args);
                 let holds = self.cursor.binary(Op::Ult, Type::I32, index, bound);

@@ -39,11 +39,17 @@ impl Renamer<'_> {
                 self.initialise_handler_cells(region);
                 Terminator::Try(region, [successors[0], successors[1]])
             }
+            Ending::Unwind => self.invoke([successors[0], successors[1]]),
             Ending::FallOff => Terminator::Return(Span::default()),
             Ending::Unreachable => Terminator::Trap,
             Ending::Leave => match (last().op, last().detail, function.args(last())) {
                 (Op::Return, _, results) => self.ret(results),
                 (_, Detail::Signature(id), args) => self.tail_call(id, args),
+                (Op::Resume, _, args) => {
+                    let args = self.values(args);
+                    self.cursor.effect(Kind::Impure(Op::Resume), args);
+                    Terminator::Trap
+                }
                 (raise, _, &[exception]) => Terminator::Raise(raise, self.value(exception)),
                 _ => Terminator::Trap,
             },

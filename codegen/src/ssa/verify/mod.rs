@@ -163,7 +163,10 @@ impl Verifier<'_> {
             Kind::Result(_) => matches!(before, Some(Kind::Call(..) | Kind::Result(_))),
             Kind::LoweredResult(_) => matches!(before, Some(Kind::LoweredCall(..) | Kind::LoweredResult(_))),
             Kind::Exception(region) => before.is_none() && self.graph.regions[region].handler == node.block,
-            Kind::Phi(_) | Kind::Replaced(_) => false,
+            Kind::Landing(_) => self.graph.predecessors(node.block).iter().all(|&from| {
+    matches!(self.graph.blocks[from].terminator, Terminator::Invoke(_, [_, pad]) if pad == node.block)
+}),
+Kind::Phi(_) | Kind::Replaced(_) => false,
             _ => !node.is_constant(),
         };
         require(is_right, "cannot stand here")
@@ -220,6 +223,7 @@ impl Verifier<'_> {
             }
             (Kind::Call(_, signature, _), _) => self.fits_call(&self.input.module.signatures()[signature], operands),
             (Kind::LoweredCall(..), &[callee, ..]) => is_address(callee),
+            (Kind::Landing(index), []) => node.ty == [Type::I64, Type::I32][index as usize],
             (Kind::Alloc(_), []) => node.ty == Type::Val,
             (Kind::ThreadLocal(_) | Kind::Exception(_) | Kind::LifetimeStart(_), []) => node.ty.plain() == Type::I64,
             (Kind::Param(_) | Kind::Result(_) | Kind::LoweredParam(_) | Kind::LoweredResult(_), []) => true,
@@ -237,6 +241,11 @@ impl Verifier<'_> {
             | Terminator::Switch(value, _)
             | Terminator::IndirectJump(value, _)
             | Terminator::Raise(_, value) => self.is_integer(value),
+            Terminator::Invoke(..) => {
+                let is_result = |node: &Node| matches!(node.kind, Kind::Result(_) | Kind::LoweredResult(_));
+                let call = graph.invoked(block);
+                call != Value::NONE && graph.nodes_from(graph.next(call)).all(|(_, node)| is_result(node))
+            }
             Terminator::Return(_) => self.fit_forms(operands, self.input.signature().result_forms(), false),
             Terminator::TailCall(signature, _) => self.fits_call(&self.input.module.signatures()[signature], operands),
             Terminator::Try(..) | Terminator::LoweredReturn(_) | Terminator::LoweredTailCall(_) | Terminator::Trap => {

@@ -116,7 +116,9 @@ impl<'a> Parser<'a> {
             marks.section = Some(self.string()?);
         } else if self.eat("comdat") {
             marks.is_in_comdat = true;
-            self.skip_brackets()?;
+            if self.text == "(" {
+                self.skip_brackets()?;
+            }
         } else if self.eat("align") {
             marks.align = Some(self.alignment()?);
         } else {

@@ -3,7 +3,7 @@
 use mach::Ordering;
 
 use super::Parser;
-use crate::ast::{Access, Attributes, Call, Instruction, LocalId, Operand, Operation, Param, Prototype};
+use crate::ast::{Access, Attributes, Call, Instruction, Landing, LocalId, Operand, Operation, Param, Prototype};
 use crate::lexer::Token;
 use crate::types::{Type, TypeId, Types};
 use crate::{Offset, Result, invalid, unsupported};
@@ -120,8 +120,23 @@ impl<'a> Parser<'a> {
     /// The rest of an instruction that is never a constant.
     fn action(&mut self, word: &'a str, at: Offset) -> Result<Operation<'a>> {
         Ok(match word {
-            "call" => self.call(false)?,
-            "tail" | "notail" | "musttail" => self.expect("call").and_then(|()| self.call(word == "musttail"))?,
+            "call" => Operation::Call(self.call(false)?),
+            "invoke" => {
+                let call = self.call(false)?;
+                let next = self.expect("to").and_then(|()| self.label())?;
+                Operation::Invoke(call, [next, self.expect("unwind").and_then(|()| self.label())?])
+            }
+            "landingpad" => {
+                let mut landing = Landing { ty: self.ty()?, is_cleanup: self.eat("cleanup"), clauses: Vec::new() };
+                while matches!(self.text, "catch" | "filter") {
+                    landing.clauses.push((self.advance() == "filter", self.operand()?));
+                }
+                Operation::Landing(Box::new(landing))
+            }
+            "resume" => Operation::Resume(self.operand()?),
+            "tail" | "notail" | "musttail" => {
+                Operation::Call(self.expect("call").and_then(|()| self.call(word == "musttail"))?)
+            }
             "phi" => self.phi()?,
             "alloca" => {
                 let ty = self.ty()?;
@@ -179,9 +194,8 @@ impl<'a> Parser<'a> {
             }
             "unreachable" => Operation::Unreachable,
             "callbr" => return unsupported(at, "`callbr`, or `asm goto`,"),
-            "invoke" | "resume" | "landingpad" | "catchswitch" | "catchret" | "cleanupret" | "catchpad"
-            | "cleanuppad" => {
-                return unsupported(at, format!("exception handling, as by `{word}`,"));
+            "catchswitch" | "catchret" | "cleanupret" | "catchpad" | "cleanuppad" => {
+                return unsupported(at, format!("Windows's exception handling, as by `{word}`,"));
             }
             "addrspacecast" => return unsupported(at, "`addrspacecast`"),
             _ => return invalid(at, format!("`{word}` is not an instruction")),
@@ -225,7 +239,7 @@ impl<'a> Parser<'a> {
         Ok(Operation::CompareExchange(ty, ordering, Box::new(operands)))
     }
 
-    fn call(&mut self, must_tail: bool) -> Result<Operation<'a>> {
+    fn call(&mut self, must_tail: bool) -> Result<Box<Call<'a>>> {
         self.skip_flags()?;
         self.convention()?;
         let mut result = self.param_attributes()?;
@@ -245,13 +259,13 @@ impl<'a> Parser<'a> {
             Ok((param, this.operand_of(param.ty)?))
         })?;
         let ((params, arguments), mut attributes) = (passed.into_iter().unzip(), Attributes::default());
-        while self.is_on_same_line() && self.function_attribute(&mut attributes)? {}
+        while self.is_on_same_line() && self.text != "to" && self.function_attribute(&mut attributes)? {}
         // The bundles of `llvm.assume` are hints, and any others ask for something.
         if self.text == "[" {
             let is_assumption = self.source.text[callee.at as usize..].starts_with("@llvm.assume(");
             if is_assumption { self.skip_brackets() } else { unsupported(self.at, "an operand bundle") }?;
         }
         let prototype = Prototype { result, params, fixed, attributes };
-        Ok(Operation::Call(Box::new(Call { callee, prototype, arguments, must_tail })))
+        Ok(Box::new(Call { callee, prototype, arguments, must_tail }))
     }
 }

@@ -154,15 +154,14 @@ impl<'a> Parser<'a> {
         })?;
         let is_variadic = declared.iter().any(Option::is_none);
         let (params, ids): (Vec<Param>, _) = declared.into_iter().flatten().unzip();
-        let (mut attributes, mut subprogram) = (Attributes::default(), None);
+        let (mut attributes, mut subprogram, mut personality) = (Attributes::default(), None, None);
         while if has_body { self.text != "{" } else { self.is_on_same_line() } {
             let word = self.text;
             match word {
                 "gc" | "prefix" | "prologue" | "partition" | "addrspace" => {
                     return unsupported(self.at, format!("`{word}` on a function"));
                 }
-                // It matters only to a landing pad, and those are refused.
-                "personality" => _ = (self.advance(), self.operand()?),
+                "personality" => personality = Some(self.expect(word).and_then(|()| self.operand())?),
                 _ if self.token == Token::Metadata => {
                     self.advance();
                     subprogram = self.metadata()?.filter(|_| word == "!dbg").or(subprogram);
@@ -173,8 +172,14 @@ impl<'a> Parser<'a> {
         }
         let blocks = if has_body { self.body(numbering)? } else { Vec::new() };
         let prototype = Prototype { result, fixed: is_variadic.then_some(params.len()), params, attributes };
-        let function =
-            Function { prototype, params: ids, blocks, locals: std::mem::take(&mut self.locals), subprogram };
+        let function = Function {
+            prototype,
+            params: ids,
+            blocks,
+            locals: std::mem::take(&mut self.locals),
+            subprogram,
+            personality,
+        };
         self.declare(id, at, marks, GlobalKind::Function(Box::new(function)))
     }
 

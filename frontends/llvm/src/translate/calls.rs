@@ -1,6 +1,6 @@
 //! Parameters, calls and returns, by the plans that `abi.rs` makes.
 
-use mach::{Op, Operand as Part, Reg, Type as PartType};
+use mach::{Label, Op, Operand as Part, Reg, Type as PartType};
 use smallvec::smallvec;
 
 use super::abi::{MIN_BY_VALUE, Passing};
@@ -119,7 +119,7 @@ impl<'a> Body<'_, 'a> {
         Ok(())
     }
 
-    pub fn call(&mut self, call: &Call<'a>) -> Result<Parts> {
+    pub fn call(&mut self, call: &Call<'a>, pad: Option<Label>) -> Result<Parts> {
         let (source, prototype) = (self.unit.source, &call.prototype);
         let global = if let Value::Global(id) = call.callee.value { Some((id, &source.globals[id])) } else { None };
         let built_in = match (&call.callee.value, global.map(|it| it.1.name)) {
@@ -165,7 +165,17 @@ impl<'a> Body<'_, 'a> {
             return Ok(Parts::new());
         }
         let results: Vec<Reg> = plan.results.iter().map(|&ty| self.code.reg(ty)).collect();
-        self.code.builder.call_with(&results, Op::Call, callee, signature, &sent);
+        // A call that cannot throw needs no pad where it is inlined, either.
+        let is_quiet =
+            pad.is_none() && self.unit.unwinds && (has("nounwind") || source.has(&prototype.attributes, "nounwind"));
+        pad.filter(|_| !has("nounwind")).inspect(|&pad| self.code.builder.unwind_to(pad));
+        self.code.builder.call_with(
+            &results,
+            if is_quiet { Op::CallNoalloc } else { Op::Call },
+            callee,
+            signature,
+            &sent,
+        );
         self.receive(&plan.result, prototype.result.ty, &mut results.into_iter())
     }
 

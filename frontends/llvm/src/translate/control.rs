@@ -19,7 +19,7 @@ use crate::{Result, invalid};
 const COLD_RATIO: u64 = 1000;
 
 /// By the index of a block and the label of one that it goes to: each phi of that, with its argument.
-type Arguments<'a> = HashMap<(usize, LocalId), Vec<(LocalId, &'a Operand<'a>)>>;
+pub(super) type Arguments<'a> = HashMap<(usize, LocalId), Vec<(LocalId, &'a Operand<'a>)>>;
 
 impl<'a> Body<'_, 'a> {
     pub fn blocks(&mut self) -> Result<()> {
@@ -38,6 +38,8 @@ impl<'a> Body<'_, 'a> {
                 self.code.builder.place(self.target(blocks[index].label)?.1);
             }
             let rest = blocks[index].instructions.iter().skip_while(|it| matches!(it.operation, Operation::Phi(..)));
+            let mut rest = rest.peekable();
+            rest.next_if(|it| index > 0 && matches!(it.operation, Operation::Landing(_)));
             for instruction in rest {
                 (self.at, self.align) = (instruction.at, instruction.align);
                 let location = self.unit.locations.of(self.code.builder.module(), instruction.location, self.at);
@@ -92,7 +94,7 @@ impl<'a> Body<'_, 'a> {
         })
     }
 
-    fn target(&self, label: LocalId) -> Result<(usize, Label)> {
+    pub fn target(&self, label: LocalId) -> Result<(usize, Label)> {
         match self.blocks[label] {
             Some(target @ (1.., _)) => Ok(target),
             _ => invalid(self.at, "this goes to the entry, or to a block that does not exist"),
@@ -125,6 +127,10 @@ impl<'a> Body<'_, 'a> {
         let (blocks, mut arguments) = (&self.function.blocks, Arguments::new());
         for block in order.iter().map(|&index| &blocks[index]) {
             for instruction in &block.instructions {
+                if let (Operation::Landing(landing), Some(local)) = (&instruction.operation, instruction.result) {
+                    self.at = instruction.at;
+                    self.define_landing(local, landing.ty)?;
+                }
                 let (Operation::Phi(ty, incoming), Some(phi)) = (&instruction.operation, instruction.result) else {
                     break;
                 };
@@ -145,11 +151,25 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// Assigns the phis of a block, all at once, and goes there.
-    fn edge(&mut self, to: LocalId, arguments: &Arguments<'a>) -> Result<()> {
+    pub fn edge(&mut self, to: LocalId, arguments: &Arguments<'a>) -> Result<()> {
+        self.edge_with(to, arguments, None)
+    }
+
+    /// The same, for a block that may start with a `landingpad`, which gets these values.
+    pub fn edge_with(
+        &mut self,
+        to: LocalId,
+        arguments: &Arguments<'a>,
+        landing: Option<(LocalId, [Part; 2])>,
+    ) -> Result<()> {
         let (index, label) = self.target(to)?;
         let listed = arguments.get(&(self.block, to)).map_or(&[][..], Vec::as_slice);
-        if let Operation::Phi(..) = self.function.blocks[index].instructions[listed.len()].operation {
-            return invalid(self.at, "a phi that this goes to has no value for this block");
+        match self.function.blocks[index].instructions[listed.len()].operation {
+            Operation::Phi(..) => return invalid(self.at, "a phi that this goes to has no value for this block"),
+            Operation::Landing(_) if landing.is_none() => {
+                return invalid(self.at, "only unwinding reaches a `landingpad`");
+            }
+            _ => {}
         }
         let (mut phis, mut values) = (Parts::new(), Parts::new());
         for &(phi, argument) in listed {
@@ -158,6 +178,9 @@ impl<'a> Body<'_, 'a> {
         }
         let values = if phis.len() > 1 { self.code.copy(&values) } else { values };
         self.code.set(&phis, &values);
+        if let Some((Some(pad), received)) = landing.map(|(local, received)| (&self.values[local], received)) {
+            self.code.set(&pad.parts, &received);
+        }
         self.code.builder.jump(label);
         Ok(())
     }
@@ -177,7 +200,9 @@ impl<'a> Body<'_, 'a> {
             Operation::Return(result) => self.ret(result.as_ref())?,
             Operation::Unreachable => self.code.builder.effect(Op::Unreachable, &[]),
             // What follows it only returns its result.
-            Operation::Call(call) if call.must_tail => _ = self.call(call)?,
+            Operation::Call(call) if call.must_tail => _ = self.call(call, None)?,
+            Operation::Invoke(call, targets) => self.invoke(instruction.result, call, *targets, arguments)?,
+            Operation::Resume(exception) => self.resume(exception)?,
             _ => return Ok(false),
         }
         Ok(true)

@@ -248,7 +248,7 @@ impl<'a> Body<'_, 'a> {
             Operation::ExtractElement(ref pair) => self.extract_element(pair),
             Operation::InsertElement(ref operands) => self.insert_element(operands).map(typed(operands[0].ty)),
             Operation::Shuffle(ty, ref operands) => self.shuffle(operands).map(typed(ty)),
-            _ => invalid(self.at, "a phi stands at the start of its block"),
+            _ => invalid(self.at, "a phi or a `landingpad` stands at the start of its block"),
         }
     }
 
@@ -262,7 +262,7 @@ impl<'a> Body<'_, 'a> {
             Operation::CompareExchange(ty, ordering, ref operands) => (ty, self.compare_exchange(ordering, operands)?),
             Operation::Fence(ordering) => return self.fence(ordering).map(|()| None),
             Operation::VaArg(ty, ref list) => (ty, self.va_arg(ty, list)?),
-            Operation::Call(ref call) => (call.prototype.result.ty, self.call(call)?),
+            Operation::Call(ref call) => (call.prototype.result.ty, self.call(call, None)?),
             _ => return self.computation(operation).map(Some),
         };
         Ok((ty != Types::VOID).then_some(Typed { ty, parts }))

@@ -153,6 +153,7 @@ impl<'a> Body<'_, 'a> {
             ("objectsize", [_, is_least, ..]) if let Some(Scalar::Int(bits)) = self.types.scalar(result) => {
                 Int::constant(bits, -i64::from(is_least.literal() == Some(0))).limbs
             }
+            ("eh.typeid.for", [ty]) => self.type_id(ty)?,
             ("invariant.start", _) => smallvec![word(0)],
             ("ptrmask", [pointer, mask]) if *self.types.get(mask.ty) == Type::Int(64) => {
                 let operands = [self.pointer(pointer)?, self.value(mask)?[0]];

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `symbols`, `data` | Globals: their names and linkage, and their contents |
 //! | `function`, `control`, `labels` | A function's values and blocks; its terminators and phis; the addresses of blocks |
-//! | `arithmetic`, `aggregates`, `memory`, `atomics` | The other instructions |
+//! | `arithmetic`, `aggregates`, `exceptions`, `memory`, `atomics` | The other instructions |
 //! | `abi`, `calls`, `intrinsics` | Signatures, and the calls of functions and of `llvm.*` |
 //! | `code`, `integers`, `bits` | Nothing of LLVM's: they write Mach, and its arithmetic on integers of any width |
 
@@ -20,6 +20,7 @@ mod calls;
 mod code;
 mod control;
 mod data;
+mod exceptions;
 mod function;
 mod integers;
 mod intrinsics;
@@ -54,6 +55,8 @@ struct Unit<'a> {
     /// The blocks that have symbols.
     labelled: HashSet<(GlobalId, LocalId)>,
     locations: Locations<'a>,
+    /// Whether some function has landing pads.
+    unwinds: bool,
 }
 
 pub fn module(source: &Source, file: &str, triple: &Triple) -> Result<Module> {
@@ -73,6 +76,10 @@ pub fn module(source: &Source, file: &str, triple: &Triple) -> Result<Module> {
         abi: Abi::default(),
         labelled: labels::with_symbols(source),
         locations,
+        unwinds: source
+            .globals
+            .iter()
+            .any(|it| matches!(&it.kind, GlobalKind::Function(it) if it.personality.is_some())),
     };
     unit.declare_definitions(&mut module)?;
     for &id in &source.order {

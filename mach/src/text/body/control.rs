@@ -1,9 +1,9 @@
 //! Parses the statements of control, and their labels.
 
-use super::{BodyParser, Open, Scope};
+use super::{BodyParser, Open, Scope, Target};
 use crate::limits::MAX_LISTED_ERRORS;
 use crate::text::lexer::Kind;
-use crate::{Error, Label, Op, Operand, Position, Syntax, Type, did_you_mean};
+use crate::{Clause, Error, Label, Op, Operand, Position, Syntax, Type, did_you_mean};
 
 impl<'t> BodyParser<'_, 't> {
     /// The verifier would find these too, but could not guess what was meant.
@@ -142,6 +142,11 @@ impl<'t> BodyParser<'_, 't> {
                 self.locate()?;
                 self.builder.jump(label);
             }
+            Op::Unwind => {
+                let label = self.label()?;
+                self.locate()?;
+                self.builder.unwind_to(label);
+            }
             Op::Branch => {
                 let (test, operands) = self.test()?;
                 let yes = self.tokens.expect(",").and_then(|()| self.label())?;
@@ -151,6 +156,33 @@ impl<'t> BodyParser<'_, 't> {
             }
             _ => return Err(Error::syntax(position, format!("`{op}` does not continue the construct that is open"))),
         }
+        self.tokens.end_line()
+    }
+
+    pub(super) fn landing(&mut self, targets: Vec<Target<'t>>, position: Position) -> Result<(), Error> {
+        let Ok([exception, selector]) = <[Target; 2]>::try_from(targets) else {
+            return Err(Error::syntax(position, "`landing` gives two results, the exception and the selector"));
+        };
+        let received = [self.assigned(exception, Type::I64)?, self.assigned(selector, Type::I32)?];
+        let (name, label) = (self.tokens.peek(), self.label()?);
+        self.scope.unplaced.remove(name);
+        self.tokens.expect(",").and_then(|()| self.tokens.expect("personality"))?;
+        let (tokens, module) = (&mut *self.tokens, self.builder.module());
+        let (personality, mut clauses) = (tokens.symbol(module)?, Vec::new());
+        while tokens.eat(",") {
+            tokens.skip_lines();
+            clauses.push(if tokens.eat("cleanup") {
+                Clause::Cleanup
+            } else if tokens.eat("catch") {
+                Clause::Catch(if tokens.eat("0") { None } else { Some(tokens.symbol(module)?) })
+            } else if tokens.eat("filter") {
+                Clause::Filter(tokens.tuple(|it| it.symbol(module))?)
+            } else {
+                return Err(tokens.expected("`cleanup`, `catch` or `filter`"));
+            });
+        }
+        self.locate()?;
+        self.builder.landing(label, received, personality, &clauses);
         self.tokens.end_line()
     }
 
