@@ -1,6 +1,6 @@
 //! Builds a function, one instruction after another. Mistakes are kept for the verifier to report.
 
-use crate::collections::Span;
+use crate::collections::{Names, Span};
 use crate::typing::{result_type, shared_type};
 use crate::{
     Arg, Chunk, Clause, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId,
@@ -29,6 +29,7 @@ impl Operand {
     }
 
     /// The register, if it is one.
+    #[inline]
     pub fn reg(self) -> Option<Reg> {
         if let Given::Typed(Arg::Reg(reg)) = self.0 { Some(reg) } else { None }
     }
@@ -122,8 +123,8 @@ impl<'m> Builder<'m> {
             result_type: None,
             args: Vec::with_capacity(2 * room),
             results: Vec::with_capacity(room),
-            reg_names: Vec::new(),
-            label_names: Vec::new(),
+            reg_names: Names::default(),
+            label_names: Names::default(),
             as_written: None,
         };
         Self {
@@ -134,6 +135,17 @@ impl<'m> Builder<'m> {
             open: Vec::new(),
             calls_wide: false,
         }
+    }
+
+    /// Makes room for about so many more instructions and registers.
+    #[doc(hidden)]
+    pub fn reserve(&mut self, instructions: usize, regs: usize) {
+        let Function { body, args, results, reg_types, reg_names, .. } = &mut self.function;
+        body.reserve(instructions);
+        args.reserve(2 * instructions);
+        results.reserve(instructions);
+        reg_types.reserve(regs);
+        reg_names.reserve(regs);
     }
 
     /// Adds the function to its module.
@@ -174,6 +186,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Sets the location of the instructions that follow.
+    #[inline]
     pub fn set_location(&mut self, location: LocationId) {
         self.location = location;
     }
@@ -185,9 +198,10 @@ impl<'m> Builder<'m> {
     }
 
     /// Names a register, for dumps and debuggers.
+    #[inline]
     pub fn name_reg(&mut self, reg: Reg, name: &str) {
         if reg.index() < self.function.reg_types.len() {
-            set_name(&mut self.function.reg_names, reg.index(), name);
+            self.function.reg_names.set(reg.index(), name);
         }
     }
 
@@ -198,11 +212,12 @@ impl<'m> Builder<'m> {
     }
 
     pub(crate) fn named_label(&mut self, name: &str) -> Label {
-        set_name(&mut self.function.label_names, self.function.label_count, name);
+        self.function.label_names.set(self.function.label_count, name);
         self.label()
     }
 
     /// The type of an operand; for a literal, the one that it has with nothing to go by.
+    #[inline]
     pub fn type_of(&self, operand: Operand) -> Type {
         self.function.type_of(operand.settle(Type::I64))
     }
@@ -395,8 +410,9 @@ impl<'m> Builder<'m> {
         self.push(Op::Landing, Detail::Label(pad), args, &received);
     }
 
+    #[inline(always)]
     fn shared_type(&self, op: Op, operands: &[Operand], result: Option<Type>) -> Type {
-        let stated = |operand: &Operand| matches!(operand.0, Given::Typed(_)).then(|| self.type_of(*operand));
+        let stated = |it: &Operand| if let Given::Typed(arg) = it.0 { Some(self.function.type_of(arg)) } else { None };
         shared_type(op, operands.iter().map(stated), result).unwrap_or_else(|| {
             let is_float = |(group, operand): (&Group, &Operand)| match group {
                 Group::Any => matches!(operand.0, Given::Float(..)),
@@ -407,21 +423,28 @@ impl<'m> Builder<'m> {
     }
 
     /// Adds an instruction whose operands are those of `typed_as`.
+    #[inline(always)]
     fn push_plain(&mut self, op: Op, detail: Detail, typed_as: Op, operands: &[Operand], results: &[Reg]) {
-        let result = results.first().map(|&reg| self.type_of(reg.into()));
+        let result = results.first().map(|&reg| self.function.type_of(Arg::Reg(reg)));
         let shared = self.shared_type(typed_as, operands, result);
         let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
         // An op with a syntax of its own would break the structure, so it is left with no meaning.
         let misused = op.syntax() == Syntax::Control && detail == Detail::None;
         let detail = if misused { Detail::Test(op) } else { detail };
-        self.push(op, detail, operands.iter().enumerate().map(|(index, it)| it.settle(wanted(index))), results);
+        let settled = |(index, operand): (usize, &Operand)| match operand.0 {
+            Given::Typed(arg) => arg,
+            _ => operand.settle(wanted(index)),
+        };
+        self.push(op, detail, operands.iter().enumerate().map(settled), results);
     }
 
+    #[inline(always)]
     pub(crate) fn push(&mut self, op: Op, detail: Detail, args: impl IntoIterator<Item = Arg>, results: &[Reg]) {
         let args = Span::append(&mut self.function.args, args);
         self.push_settled(op, detail, args, results);
     }
 
+    #[inline(always)]
     fn push_settled(&mut self, op: Op, detail: Detail, args: Span, results: &[Reg]) {
         // A jump to the top would neither free the stack nor clear the slots, as a fresh entry does.
         self.function.can_restart &= !matches!(op, Op::Alloca | Op::StackRestore | Op::SlotScanned);
@@ -433,11 +456,4 @@ impl<'m> Builder<'m> {
 
 fn settle_each(operands: &[Operand], types: &[Type]) -> impl Iterator<Item = Arg> {
     operands.iter().enumerate().map(|(index, operand)| operand.settle(types.get(index).copied().unwrap_or(Type::I64)))
-}
-
-fn set_name(names: &mut Vec<Box<str>>, index: usize, name: &str) {
-    if names.len() <= index {
-        names.resize(index + 1, Box::default());
-    }
-    names[index] = name.into();
 }

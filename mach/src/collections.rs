@@ -150,3 +150,35 @@ impl<T> Index<usize> for Lists<T> {
         &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
     }
 }
+
+/// Names for some of a range of indices, all in one string.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    text: String,
+    spans: Vec<Span>,
+}
+
+impl Names {
+    pub fn reserve(&mut self, count: usize) {
+        self.text.reserve(4 * count);
+        self.spans.reserve(count);
+    }
+
+    #[inline]
+    pub fn set(&mut self, index: usize, name: &str) {
+        while self.spans.len() <= index {
+            self.spans.push(Span::default());
+        }
+        self.spans[index] = Span::new(self.text.len(), self.text.len() + name.len());
+        self.text.push_str(name);
+    }
+
+    /// An empty name is none.
+    pub fn get(&self, index: usize) -> Option<&str> {
+        self.spans.get(index).filter(|span| !span.is_empty()).map(|span| &self.text[span.range()])
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        self.spans.truncate(count);
+    }
+}

@@ -1,6 +1,6 @@
 //! A function's body: one flat array, in which ops such as `if` and `end` mark the structure.
 
-use crate::collections::{Span, keywords};
+use crate::collections::{Names, Span, keywords};
 use crate::{Chunk, DebugTypeId, LocationId, Op, Ordering, SignatureId, StructId, Symbol, Type, Variable};
 
 crate::index_type! {
@@ -111,9 +111,8 @@ pub struct Function {
     pub(crate) can_restart: bool,
     pub(crate) args: Vec<Arg>,
     pub(crate) results: Vec<Reg>,
-    /// These two may be short, or hold empty names.
-    pub(crate) reg_names: Vec<Box<str>>,
-    pub(crate) label_names: Vec<Box<str>>,
+    pub(crate) reg_names: Names,
+    pub(crate) label_names: Names,
     /// If it had `i128`s, which have been split in two: the function before that, for the verifier and the printer.
     pub(crate) as_written: Option<Box<Function>>,
 }
@@ -173,7 +172,7 @@ impl Function {
     }
 
     pub fn reg_name(&self, reg: Reg) -> Option<&str> {
-        self.reg_names.get(reg.index()).map(Box::as_ref).filter(|name| !name.is_empty())
+        self.reg_names.get(reg.index())
     }
 
     /// Whether it is a tail call of this very function, and so a loop.

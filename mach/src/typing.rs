@@ -4,11 +4,13 @@ use crate::{Group, Op, Type};
 
 impl Group {
     /// Whether it stands for the one type that an instruction's operands share.
+    #[inline]
     pub fn is_shared(self) -> bool {
         matches!(self, Group::Int | Group::Float | Group::Any)
     }
 
     /// The type to take when nothing else decides, in an instruction whose operands share `shared`.
+    #[inline]
     pub fn default_type(self, shared: Type) -> Type {
         match self {
             Group::Int | Group::Float | Group::Any => shared,
@@ -22,6 +24,7 @@ impl Group {
         }
     }
 
+    #[inline]
     pub fn admits(self, ty: Type, shared: Type) -> bool {
         match self {
             Group::Int if !ty.is_integer() => false,
@@ -54,7 +57,7 @@ fn other_of_same_width(ty: Type) -> Type {
 }
 
 /// The plain type that the operands share, if an operand with a type or the result shows it.
-#[inline]
+#[inline(always)]
 pub(crate) fn shared_type(op: Op, operands: impl Iterator<Item = Option<Type>>, result: Option<Type>) -> Option<Type> {
     let from_operand = op.operands().iter().zip(operands).find_map(|(group, ty)| ty.filter(|_| group.is_shared()));
     let from_result = || match op.result()? {

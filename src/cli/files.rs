@@ -59,10 +59,10 @@ impl Source {
     }
 
     /// The module, and its target. LLVM IR states its own, which one that is given must agree with.
-    pub fn parse(&self, target: &Target) -> Result<(Module, Target), Failure> {
+    pub fn parse(&self, target: &Target, threads: usize) -> Result<(Module, Target), Failure> {
         let module = match self.language {
             Language::Mach => {
-                let mut module = mach::parse_or_list_errors(&self.text)
+                let mut module = mach::parse_or_list_errors(&self.text, threads)
                     .map_err(|errors| Failure::Several(errors.iter().map(|error| self.blame(error)).collect()))?;
                 module.set_source_name(&self.name);
                 module

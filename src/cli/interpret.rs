@@ -15,7 +15,7 @@ use crate::Limits;
 
 pub fn run(file: &Path, target: &Target, args: &[OsString]) -> Result<ExitCode, Failure> {
     let source = Source::read(file)?;
-    let (module, target) = source.parse(target)?;
+    let (module, target) = source.parse(target, 1)?;
     let heap_limit = if module.needs_builtin_runtime() { heap_limit()? } else { None };
     let fuses = match target.options() {
         Ok(options) => options.machine.fuses_multiply_add(),

@@ -72,7 +72,9 @@ impl<'a> Job<'a> {
         target: &Target,
         compile: impl FnOnce(&mut Self, &Module, Options, Option<&Source>, &dyn Fn(Error) -> Failure) -> Result<T, Failure>,
     ) -> Result<Compiled<T>, Failure> {
-        let (module, target) = source.parse(target)?;
+        let threads = self.tuning.threads.map(usize::from).filter(|&threads| threads > 0);
+        let threads = threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get()));
+        let (module, target) = source.parse(target, threads.unwrap_or(1))?;
         self.step_done("parse");
         let options = match target.options() {
             Ok(options) => options,

@@ -76,7 +76,7 @@ fn compile(
 /// With no target named, a module is valid on a host that has no back end too.
 fn check(file: &Path, target: &Target) -> Result<ExitCode, Failure> {
     let source = Source::read(file)?;
-    let (module, target) = source.parse(target)?;
+    let (module, target) = source.parse(target, 1)?;
     match target.options() {
         Ok(options) => crate::driver::check(&module, &options).map_err(|it| source.blame_all(&it, &module, &options)),
         Err(_) if target.triple.is_none() && target.cpu.is_none() => {

@@ -1,53 +1,26 @@
 //! Parses the top level. All items are declared before any is defined, so they can come in any order.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::body;
 use super::lexer::{Kind, Tokens};
 use super::types::TypeNames;
-use crate::limits::MAX_LISTED_ERRORS;
 use crate::{
     Arg, Chunk, Convention, Data, DataItem, DebugTypeId, Error, ErrorKind, Form, FunctionOption, Linkage, Location,
     LocationId, Module, Position, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, Symbol,
     SymbolText, Type, did_you_mean,
 };
 
-/// Reads a module from text. It is not verified yet.
-pub fn parse(text: &str) -> Result<Module, Error> {
-    parse_or_list_errors(text).map_err(|mut errors| errors.swap_remove(0))
-}
-
-/// The same, but it goes on after a fault in a body.
-pub fn parse_or_list_errors(text: &str) -> Result<Module, Vec<Error>> {
-    let (mut parser, bodies) = declare_all(text).map_err(|error| vec![error])?;
-    for (start, body) in bodies {
-        parser.tokens.at = start;
-        let parsed = match body {
-            _ if parser.errors.len() >= MAX_LISTED_ERRORS => break,
-            Body::Function(header) => body::parse(&mut parser, header),
-            Body::Data(data) => parser.data(data),
-        };
-        parser.errors.extend(parsed.err());
-    }
-    if parser.errors.is_empty() { Ok(parser.module) } else { Err(parser.errors) }
-}
-
-/// Gives each body with the index of its first token.
-fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<(usize, Body<'_>)>), Error> {
-    let (mut tokens, mut module) = (Tokens::new(text)?, Module::new());
-    module.line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+/// Gives the bodies, which have yet to be read.
+pub(super) fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<Body<'_>>), Error> {
+    let (mut tokens, mut module) = (Tokens::of_items(text)?, Module::new());
+    let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
+    module.line_starts = [0].into_iter().chain(line_ends.map(|at| at as u32 + 1)).collect();
     let types = TypeNames::read(&mut tokens, &mut module)?;
-    let mut parser = Parser {
-        tokens,
-        module,
-        types,
-        locations: HashMap::new(),
-        constructors: Vec::new(),
-        aliases: Vec::new(),
-        errors: Vec::new(),
-    };
+    let mut parser =
+        Parser { tokens, module, types, locations: HashMap::new(), constructors: Vec::new(), aliases: Vec::new() };
     let mut bodies = Vec::new();
     loop {
         parser.tokens.skip_lines();
@@ -55,7 +28,7 @@ fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<(usize, Body<'_>)>), Error
             break;
         }
         if let Some(body) = parser.declare()? {
-            bodies.push((parser.tokens.at, body));
+            bodies.push(body);
             parser.tokens.skip_block();
         }
     }
@@ -77,7 +50,6 @@ pub(super) struct Parser<'t> {
     pub module: Module,
     pub types: TypeNames<'t>,
     pub locations: HashMap<&'t str, LocationId>,
-    pub errors: Vec<Error>,
     /// The tokens that name them.
     constructors: Vec<usize>,
     /// Each with the token that names its target.
@@ -127,16 +99,18 @@ pub(super) struct Header<'t> {
     pub params: Vec<(Cow<'t, str>, Position)>,
     pub options: Vec<FunctionOption>,
     pub result_type: Option<DebugTypeId>,
-    /// The index of the token that gives the location, if there is one.
-    pub location: usize,
+    /// Its location, if it has one, and its body in braces.
+    pub text: Range<usize>,
 }
 
-enum Body<'t> {
+pub(super) enum Body<'t> {
     Function(Header<'t>),
-    Data(Data),
+    /// With the index of its first token.
+    Data(usize, Data),
 }
 
 impl<'t> Tokens<'t> {
+    #[inline]
     pub fn ty(&mut self) -> Result<Type, Error> {
         self.keyword("a type", Type::from_name)
     }
@@ -227,6 +201,7 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads a reference to a location, if one is there.
+    #[inline]
     pub fn location(&mut self, locations: &HashMap<&str, LocationId>) -> Result<LocationId, Error> {
         match self.kind() {
             Kind::Location => self.keyword("a location that is declared", |name| locations.get(name).copied()),
@@ -330,7 +305,8 @@ impl<'t> Parser<'t> {
         self.tokens.at += usize::from(self.tokens.kind() == Kind::Location);
         self.tokens.open_brace()?;
         self.declare_labels()?;
-        Ok(Body::Function(Header { symbol, params, options, result_type, location }))
+        let text = self.tokens.extent(location, self.tokens.block_end() - 1);
+        Ok(Body::Function(Header { symbol, params, options, result_type, text }))
     }
 
     /// Declares the symbols that the body which starts here defines with `label`.
@@ -370,11 +346,12 @@ impl<'t> Parser<'t> {
             }
         }
         self.tokens.at = start;
-        Ok(Body::Data(Data { read_only, packed, ..Data::new(symbol, Vec::new()) }))
+        Ok(Body::Data(start, Data { read_only, packed, ..Data::new(symbol, Vec::new()) }))
     }
 
-    fn data(&mut self, mut data: Data) -> Result<(), Error> {
+    pub fn data(&mut self, start: usize, mut data: Data) -> Result<(), Error> {
         let Self { tokens, module, .. } = self;
+        tokens.at = start;
         while !tokens.eat_ahead("}") {
             tokens.skip_lines();
             if tokens.marks()? != Marks::default() && tokens.peek() != "label" {

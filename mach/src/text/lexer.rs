@@ -1,87 +1,53 @@
-//! Splits text into tokens, and reads them one at a time.
+//! Reads tokens, one at a time.
 
 use std::borrow::Cow;
-
-use logos::Logos;
+use std::ops::Range;
 
 use super::literal::unescape;
+pub(super) use super::scan::Kind;
+use super::scan::{RegName, RegNames, Token, scan};
 use crate::{Error, ErrorKind, Position};
-
-#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\x0c\u{feff}]+|//[^\r\n]*")]
-pub(super) enum Kind {
-    #[regex(r"[A-Za-z_\u{80}-\u{fefe}\u{ff00}-\u{10ffff}][A-Za-z0-9_.$\u{80}-\u{10ffff}]*")]
-    Word,
-    #[regex(r#"%([A-Za-z0-9_.$\u{80}-\u{10ffff}]+|"([^"\\\n]|\\[^\n])*")"#)]
-    Reg,
-    #[regex(r#"@([A-Za-z0-9_.$\u{80}-\u{10ffff}]+|"([^"\\\n]|\\[^\n])*")"#)]
-    Symbol,
-    #[regex(r"\$[A-Za-z0-9_.$\u{80}-\u{10ffff}]+")]
-    Type,
-    #[regex(r"![0-9]+")]
-    Location,
-    #[regex(r"[0-9][0-9A-Za-z_.]*")]
-    #[regex(r"[0-9][0-9_.]*[eE][+-][0-9]+")]
-    Number,
-    #[regex(r#""([^"\\\n]|\\[^\n])*""#)]
-    String,
-    #[token("\n")]
-    #[token(";")]
-    LineEnd,
-    #[regex(r"[{}()\[\],:=*+-]")]
-    #[token("->")]
-    #[token("...")]
-    Mark,
-    End,
-}
-
-#[derive(Clone, Copy)]
-struct Token {
-    kind: Kind,
-    start: u32,
-    end: u32,
-    /// Of an opening brace: the index of the token after the one that closes it.
-    after_close: u32,
-}
 
 pub(super) struct Tokens<'t> {
     text: &'t str,
     tokens: Vec<Token>,
+    /// Only of a body.
+    pub regs: RegNames<'t>,
     /// The index of the next token.
     pub at: usize,
 }
 
 impl<'t> Tokens<'t> {
-    pub fn new(text: &'t str) -> Result<Self, Error> {
-        let Some(len) = u32::try_from(text.len()).ok().filter(|&len| Position(len) != Position::NONE) else {
+    /// Those of a module's items, which lack the contents of most functions.
+    pub fn of_items(text: &'t str) -> Result<Self, Error> {
+        if u32::try_from(text.len()).ok().is_none_or(|len| Position(len) == Position::NONE) {
             return Err(Error::new("the text is larger than 4 GiB").with_kind(ErrorKind::Limit));
-        };
-        let mut tokens: Vec<Token> = Vec::new();
-        let mut open = Vec::new();
-        for (kind, span) in Kind::lexer(text).spanned() {
-            let (start, end) = (span.start as u32, span.end as u32);
-            let fail = |message: &str| Error::syntax(Position(start), message);
-            let kind = kind.map_err(|()| match text[span.start..].trim_start_matches(['@', '%']).starts_with('"') {
-                true => fail("this string does not end on its line"),
-                false => fail("this character has no meaning here"),
-            })?;
-            match &text[span] {
-                "{" => open.push(tokens.len()),
-                "}" => {
-                    let opening = open.pop().ok_or_else(|| fail("this `}` closes nothing"))?;
-                    tokens[opening].after_close = tokens.len() as u32 + 1;
-                }
-                _ => {}
-            }
-            tokens.push(Token { kind, start, end, after_close: 0 });
         }
-        if let Some(opening) = open.pop() {
-            return Err(Error::syntax(Position(tokens[opening].start), "this `{` is never closed"));
-        }
-        tokens.push(Token { kind: Kind::End, start: len, end: len, after_close: 0 });
-        Ok(Self { text, tokens, at: 0 })
+        let mut items = Self::of_bodies(text);
+        scan(text, 0..text.len(), &mut items.tokens, None).map(|()| items)
     }
 
+    /// There are none until `load`.
+    pub fn of_bodies(text: &'t str) -> Self {
+        Self { text, tokens: Vec::new(), regs: RegNames::default(), at: 0 }
+    }
+
+    pub fn load(&mut self, body: Range<usize>) -> Result<(), Error> {
+        self.at = 0;
+        self.regs.reset(body.len());
+        scan(self.text, body, &mut self.tokens, Some(&mut self.regs))
+    }
+
+    /// Finds the first fault in the tokens of a whole text.
+    pub fn check(text: &'t str) -> Result<(), Error> {
+        if u32::try_from(text.len()).is_ok() { Self::of_bodies(text).load(0..text.len()) } else { Ok(()) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    #[inline]
     pub fn kind(&self) -> Kind {
         self.tokens[self.at].kind
     }
@@ -90,19 +56,45 @@ impl<'t> Tokens<'t> {
         self.tokens[index].kind
     }
 
+    #[inline]
     pub fn peek(&self) -> &'t str {
         let token = self.tokens[self.at];
         &self.text[token.start as usize..token.end as usize]
     }
 
+    #[inline]
+    pub fn peek_bytes(&self) -> &'t [u8] {
+        let token = self.tokens[self.at];
+        &self.text.as_bytes()[token.start as usize..token.end as usize]
+    }
+
+    /// Whether the next token has this text.
+    #[inline(always)]
+    pub fn is(&self, text: &str) -> bool {
+        let first = self.tokens[self.at].first;
+        match *text.as_bytes() {
+            // No longer token starts with one of these.
+            [mark @ (b'{' | b'}' | b'(' | b')' | b'[' | b']' | b',' | b':' | b'=' | b'+')] => first == mark,
+            [start, ..] if start != first => false,
+            ref all => self.peek_bytes() == all,
+        }
+    }
+
+    #[inline]
     pub fn position(&self) -> Position {
         Position(self.tokens[self.at].start)
+    }
+
+    /// From the start of one token to the end of another.
+    pub fn extent(&self, first: usize, last: usize) -> Range<usize> {
+        self.tokens[first].start as usize..self.tokens[last].end as usize
     }
 
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::syntax(self.position(), message)
     }
 
+    #[cold]
     pub fn expected(&self, what: &str) -> Error {
         self.error(match self.peek() {
             "" => format!("expected {what}, but the file ends"),
@@ -116,8 +108,9 @@ impl<'t> Tokens<'t> {
         self.error(format!("{}{}", error.message(), crate::did_you_mean(self.peek(), candidates)))
     }
 
+    #[inline(always)]
     pub fn eat(&mut self, text: &str) -> bool {
-        let found = self.peek() == text;
+        let found = self.is(text);
         self.at += usize::from(found);
         found
     }
@@ -133,8 +126,9 @@ impl<'t> Tokens<'t> {
         found
     }
 
+    #[inline(always)]
     pub fn expect(&mut self, text: &str) -> Result<(), Error> {
-        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+        if self.eat(text) { Ok(()) } else { Err(self.expected(&["`", text, "`"].concat())) }
     }
 
     pub fn open_brace(&mut self) -> Result<(), Error> {
@@ -143,13 +137,14 @@ impl<'t> Tokens<'t> {
 
     /// The index after the `}` that matches the `{` just read.
     pub fn block_end(&self) -> usize {
-        self.tokens[self.at - 1].after_close as usize
+        self.tokens[self.at - 1].index as usize
     }
 
     pub fn skip_block(&mut self) {
         self.at = self.block_end();
     }
 
+    #[inline]
     pub fn skip_lines(&mut self) {
         while self.kind() == Kind::LineEnd {
             self.at += 1;
@@ -165,14 +160,17 @@ impl<'t> Tokens<'t> {
         self.peek() != "{"
     }
 
+    #[inline]
     pub fn at_line_end(&self) -> bool {
-        matches!(self.kind(), Kind::LineEnd | Kind::End) || self.peek() == "}"
+        matches!(self.kind(), Kind::LineEnd | Kind::End) || self.is("}")
     }
 
+    #[inline]
     pub fn end_line(&self) -> Result<(), Error> {
         if self.at_line_end() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
+    #[inline]
     pub fn take(&mut self, kind: Kind, what: &str) -> Result<&'t str, Error> {
         if self.kind() != kind {
             return Err(self.expected(what));
@@ -183,6 +181,7 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads a word that `lookup` knows.
+    #[inline]
     pub fn keyword<T>(&mut self, what: &str, lookup: impl FnOnce(&str) -> Option<T>) -> Result<T, Error> {
         let found = lookup(self.peek()).ok_or_else(|| self.expected(what))?;
         self.at += 1;
@@ -203,6 +202,18 @@ impl<'t> Tokens<'t> {
         }
         let bytes = unescape(text).map_err(|message| Error::syntax(position, message))?;
         String::from_utf8(bytes).map(Cow::Owned).map_err(|_| Error::syntax(position, "a name must be UTF-8"))
+    }
+
+    /// Reads a register of a body.
+    #[inline]
+    pub fn reg(&mut self) -> Result<RegName, Error> {
+        let token = self.tokens[self.at];
+        if token.kind == Kind::Reg && self.text.as_bytes()[token.end as usize - 1] != b'"' {
+            self.at += 1;
+        } else {
+            self.name(Kind::Reg, "a register")?;
+        }
+        Ok(RegName::new(token.index as usize))
     }
 
     /// Reads one item or more, with commas between. A line may end after a comma.

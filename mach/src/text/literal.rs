@@ -7,8 +7,21 @@ use crate::builder::Given;
 use crate::{Arg, Error, ErrorKind, Operand, Type};
 
 impl Tokens<'_> {
+    /// Reads the commonest kind of number, if one is there: decimal digits that come to less than a billion.
+    #[inline]
+    fn small_integer(&mut self, most: i64) -> Option<i64> {
+        let digits = Some(self.peek_bytes()).filter(|digits| (1..=9).contains(&digits.len()))?;
+        let number = digits.iter().try_fold(0, |sum, &it| it.is_ascii_digit().then(|| 10 * sum + i64::from(it - b'0')));
+        number.filter(|&number| number <= most).inspect(|_| self.at += 1)
+    }
+
     /// Reads an integer that fits in `bits`, signed or unsigned.
+    #[inline]
     pub fn integer(&mut self, bits: u32) -> Result<i64, Error> {
+        self.small_integer((1 << bits.min(32)) - 1).map_or_else(|| self.any_integer(bits), Ok)
+    }
+
+    fn any_integer(&mut self, bits: u32) -> Result<i64, Error> {
         let position = self.position();
         let negative = self.eat("-");
         let digits = self.peek().replace('_', "");
@@ -42,7 +55,7 @@ impl Tokens<'_> {
 
     /// Reads `+ N` or `- N`, if it is there.
     pub fn offset(&mut self) -> Result<i64, Error> {
-        if self.eat("+") || self.peek() == "-" { self.integer(64) } else { Ok(0) }
+        if self.eat("+") || self.is("-") { self.integer(64) } else { Ok(0) }
     }
 
     /// Reads an integer or a float, with its type if one is stated.
@@ -56,7 +69,9 @@ impl Tokens<'_> {
         let sign = if self.eat("-") { "-" } else { "" };
         let text = self.peek();
         let is_decimal = self.kind() == Kind::Number && !text.starts_with("0x");
-        let literal = if matches!(text, "inf" | "nan") || is_decimal && text.contains(['.', 'e', 'E']) {
+        let literal = if let Some(number) = self.small_integer(i64::MAX) {
+            Operand::from(if sign.is_empty() { number } else { -number })
+        } else if matches!(text, "inf" | "nan") || is_decimal && text.contains(['.', 'e', 'E']) {
             let text = format!("{sign}{}", text.replace('_', ""));
             let (Ok(double), Ok(single)) = (text.parse(), text.parse()) else { return Err(self.expected("a number")) };
             self.at += 1;

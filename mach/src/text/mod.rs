@@ -1,5 +1,6 @@
 //! The text format. `docs/mach.md` describes it.
 
+mod bodies;
 mod body;
 mod items;
 mod lexer;
@@ -7,8 +8,9 @@ mod literal;
 mod names;
 mod print_body;
 mod print_items;
+mod scan;
 mod types;
 
-pub use items::{parse, parse_or_list_errors};
+pub use bodies::{parse, parse_or_list_errors};
 pub use names::SymbolText;
 pub use print_body::InstructionText;

@@ -56,7 +56,7 @@ impl LocalNames {
         let labels = (0..function.label_count)
             .map(|index| match function.label_names.get(index) {
                 Some(name) if is_handler[index] => name.to_string(),
-                name => distinct(&mut taken, name.map(Box::as_ref), "l", index),
+                name => distinct(&mut taken, name, "l", index),
             })
             .collect();
         Self { regs, labels }

@@ -8,13 +8,29 @@ use crate::{
 
 pub(super) type Checked = Result<(), String>;
 
+#[inline(always)]
 pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Checked {
-    if holds { Ok(()) } else { Err(message()) }
+    if holds {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    Err(message())
 }
 
+#[inline(always)]
 pub(super) fn count(what: &str, of: impl std::fmt::Display, wanted: usize, found: usize) -> Checked {
-    let plural = if wanted == 1 { "" } else { "s" };
-    require(wanted == found, || format!("{of} has {wanted} {what}{plural}, not {found}"))
+    require(wanted == found, move || {
+        format!("{of} has {wanted} {what}{}, not {found}", if wanted == 1 { "" } else { "s" })
+    })
+}
+
+/// An op, as messages show it.
+struct Quoted(Op);
+
+impl std::fmt::Display for Quoted {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "`{}`", self.0)
+    }
 }
 
 pub(super) struct Checker<'a> {
@@ -119,6 +135,7 @@ impl Checker<'_> {
         }
     }
 
+    #[inline(always)]
     fn check_ownership(&self, args: &[Arg], results: &[Reg]) -> Checked {
         let types = &self.function.reg_types;
         let is_own = |arg: &Arg| match *arg {
@@ -126,19 +143,24 @@ impl Checker<'_> {
             Arg::Symbol(symbol) => self.module.has_symbol(symbol),
             Arg::Const(..) => true,
         };
-        let all_own = args.iter().all(is_own) && results.iter().all(|reg| reg.index() < types.len());
-        require(all_own, || "a register of another function, or a symbol of another module".into())?;
-        let assigns_destination =
-            results.contains(&Reg::new(0)) && self.module.signatures()[self.function.signature].destination().is_some();
-        require(!assigns_destination, || "the register of a destination cannot be assigned".into())?;
-        let has_roots = !self.managed && results.iter().any(|&reg| types[reg].is_managed());
-        require(!has_roots, || "`val` and `addr` are only for managed functions".into())
+        let foreign = || "a register of another function, or a symbol of another module".into();
+        require(args.iter().all(is_own), foreign)?;
+        for &reg in results {
+            let ty = types.get(reg.index()).ok_or_else(foreign)?;
+            let has_destination = || self.module.signatures()[self.function.signature].destination().is_some();
+            require(reg.index() > 0 || !has_destination(), || {
+                "the register of a destination cannot be assigned".into()
+            })?;
+            require(self.managed || !ty.is_managed(), || "`val` and `addr` are only for managed functions".into())?;
+        }
+        Ok(())
     }
 
     fn check_debug_type(&self, id: DebugTypeId) -> Checked {
         require(id.index() < self.module.debug_types().len(), || "a type of another module".into())
     }
 
+    #[inline(always)]
     fn check_location(&self, id: LocationId) -> Checked {
         require(id == LocationId::NONE || self.module.location(id).is_some(), || "a location of another module".into())
     }
@@ -177,15 +199,16 @@ impl Checker<'_> {
         }
     }
 
+    #[inline(always)]
     fn check_operands(&self, op: Op, args: &[Arg], result: Option<Type>) -> Result<Type, String> {
-        count("operand", format_args!("`{op}`"), op.operands().len(), args.len())?;
+        count("operand", Quoted(op), op.operands().len(), args.len())?;
         // Registers decide before literals do, so that the message blames the literal.
         let of_regs = args.iter().map(|&arg| matches!(arg, Arg::Reg(_)).then(|| self.function.type_of(arg)));
         let shared = shared_type(op, of_regs, result)
             .or_else(|| shared_type(op, args.iter().map(|&arg| Some(self.function.type_of(arg))), None))
             .unwrap_or(Type::I64);
         for (index, (group, &arg)) in op.operands().iter().zip(args).enumerate() {
-            require(group.admits(self.function.type_of(arg), shared), || {
+            require(group.admits(self.function.type_of(arg), shared), move || {
                 self.mismatch(format!("operand {} of `{op}`", index + 1), group.describe(shared), arg)
             })?;
         }
@@ -193,8 +216,9 @@ impl Checker<'_> {
         Ok(shared)
     }
 
+    #[inline(always)]
     fn check_plain(&self, op: Op, args: &[Arg], results: &[Reg]) -> Checked {
-        count("result", format_args!("`{op}`"), usize::from(op.result().is_some()), results.len())?;
+        count("result", Quoted(op), usize::from(op.result().is_some()), results.len())?;
         let result = results.first().map(|&reg| self.function.reg_types[reg]);
         let shared = self.check_operands(op, args, result)?;
         if let (Some(group), Some(ty)) = (op.result(), result) {
@@ -209,6 +233,7 @@ impl Checker<'_> {
             (Op::TypeId, &[ty]) => require(ty == Arg::Const(Type::I64, 0) || self.is_global(ty), || {
                 "`type_id` takes 0, or a symbol that is not thread-local or a label".into()
             }),
+            _ if op.is_pure() => Ok(()),
             _ => self.check_stack_use(op, args),
         }
     }
@@ -220,6 +245,7 @@ impl Checker<'_> {
         !info.is_thread_local && info.definition != crate::Definition::Label
     }
 
+    #[inline(always)]
     pub(super) fn check_value(&self, what: impl FnOnce() -> String, arg: Arg, wanted: Type) -> Checked {
         require(self.function.type_of(arg).plain() == wanted.plain(), || self.mismatch(what(), wanted.name(), arg))
     }

@@ -38,6 +38,7 @@ pub(super) fn check_lifetimes(module: &Module, function: &Function) -> Result<()
 
 impl Checker<'_> {
     /// Checks the size of a slot or a block. `reserved` counts the bytes of the `alloc` that can still be joined.
+    #[inline(always)]
     pub(super) fn check_size(
         &self,
         instruction: &Instruction,

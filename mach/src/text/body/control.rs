@@ -1,9 +1,9 @@
 //! Parses the statements of control, and their labels.
 
-use super::{BodyParser, Open, Scope, Target};
+use super::{BodyParser, Open, Operands, Scope, Target};
 use crate::limits::MAX_LISTED_ERRORS;
 use crate::text::lexer::Kind;
-use crate::{Clause, Error, Label, Op, Operand, Position, Syntax, Type, did_you_mean};
+use crate::{Clause, Error, Label, Op, Position, Syntax, Type, did_you_mean};
 
 impl<'t> BodyParser<'_, 't> {
     /// The verifier would find these too, but could not guess what was meant.
@@ -63,7 +63,7 @@ impl<'t> BodyParser<'_, 't> {
     }
 
     /// Reads a test and just as many operands as it has. A lone operand is tested for `true`.
-    fn test(&mut self) -> Result<(Op, Vec<Operand>), Error> {
+    fn test(&mut self) -> Result<(Op, Operands), Error> {
         let test = match self.tokens.kind() {
             Kind::Word => {
                 let tests = || Op::ALL.iter().copied().filter(|op| op.syntax() == Syntax::Test);
@@ -73,7 +73,7 @@ impl<'t> BodyParser<'_, 't> {
             }
             _ => Op::True,
         };
-        let mut operands = vec![self.operand()?];
+        let mut operands = Operands::from_elem(self.operand()?, 1);
         while operands.len() < test.operands().len() {
             self.tokens.expect(",")?;
             operands.push(self.operand()?);
@@ -110,7 +110,8 @@ impl<'t> BodyParser<'_, 't> {
             }
             Op::Catch => return self.catch(),
             Op::Return => {
-                let results = self.operands()?;
+                let mut results = Operands::new();
+                self.operands(&mut results)?;
                 self.locate()?;
                 self.builder.ret(&results);
             }

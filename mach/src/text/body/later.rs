@@ -3,7 +3,6 @@
 //! The type of a result may follow from those of its operands. So the assignments further on are tried out in an order
 //! in which their operands are known, and then all that they have built is taken back.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -11,13 +10,14 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{BodyParser, read_target};
 use crate::text::lexer::Kind;
+use crate::text::scan::RegName;
 use crate::{Function, LocationId, Type};
 
 /// A statement that assigns a register which has no type yet.
-struct Assignment<'t> {
+struct Assignment {
     /// The index of its first token.
     start: usize,
-    targets: Vec<Cow<'t, str>>,
+    targets: Vec<RegName>,
     /// Whether it is the first in the text for one of those.
     is_first: bool,
     /// Whether it states the types of all those.
@@ -26,9 +26,9 @@ struct Assignment<'t> {
     unknown: usize,
 }
 
-impl<'t> BodyParser<'_, 't> {
+impl BodyParser<'_, '_> {
     /// The type of each new register that is assigned from the current statement on.
-    pub(super) fn later_types(&mut self) -> HashMap<Cow<'t, str>, Type> {
+    pub(super) fn later_types(&mut self) -> HashMap<RegName, Type> {
         let Function { body, args, results, reg_types, .. } = &self.builder.function;
         let (instructions, args, results, regs) = (body.len(), args.len(), results.len(), reg_types.len());
         let (at, open) = (self.tokens.at, std::mem::take(&mut self.open));
@@ -45,7 +45,7 @@ impl<'t> BodyParser<'_, 't> {
             let start = assignments[index].start;
             // A fault in the statement is reported when it is read in earnest, and its registers exist all the same.
             let Assignment { targets, is_typed, .. } = &assignments[index];
-            if !is_typed && targets.iter().any(|name| !self.scope.regs.contains_key(name)) {
+            if !is_typed && targets.iter().any(|&name| self.scope.regs[name].is_none()) {
                 self.tokens.at = start;
                 _ = self.statement();
             }
@@ -60,8 +60,8 @@ impl<'t> BodyParser<'_, 't> {
         self.builder.set_location(LocationId::NONE);
         (self.tokens.at, self.open) = (at, open);
         let function = &mut self.builder.function;
-        let new = self.scope.regs.extract_if(|_, reg| reg.index() >= regs);
-        let types = new.map(|(name, reg)| (name, function.reg_types[reg])).collect();
+        let new = self.scope.regs.iter_mut().map(|reg| reg.take_if(|reg| reg.index() >= regs)).enumerate();
+        let types = new.filter_map(|(name, reg)| Some((RegName::new(name), function.reg_types[reg?]))).collect();
         function.body.truncate(instructions);
         function.args.truncate(args);
         function.results.truncate(results);
@@ -71,7 +71,7 @@ impl<'t> BodyParser<'_, 't> {
     }
 
     /// The assignments, and by register those that wait for it.
-    fn later_assignments(&mut self) -> (Vec<Assignment<'t>>, HashMap<Cow<'t, str>, Vec<usize>>) {
+    fn later_assignments(&mut self) -> (Vec<Assignment>, HashMap<RegName, Vec<usize>>) {
         let (mut assignments, mut readers, mut seen) = (Vec::new(), HashMap::<_, Vec<_>>::new(), HashSet::new());
         let mut exceptions = Vec::new();
         self.tokens.at = self.statement_start;
@@ -83,11 +83,11 @@ impl<'t> BodyParser<'_, 't> {
                 self.tokens.at = self.tokens.at.max(start + 1);
                 continue;
             };
-            targets.retain(|target| !self.scope.regs.contains_key(&target.name));
+            targets.retain(|target| self.scope.regs[target.name].is_none());
             if is_handler {
                 // Its type depends on nothing, and it is no statement to try out.
-                for target in targets.into_iter().filter(|target| seen.insert(target.name.clone())) {
-                    exceptions.push(target.name.clone());
+                for target in targets.into_iter().filter(|target| seen.insert(target.name)) {
+                    exceptions.push(target.name);
                     _ = self.assigned(target, Type::Val);
                 }
                 continue;
@@ -101,8 +101,8 @@ impl<'t> BodyParser<'_, 't> {
             let is_typed = targets.iter().all(|target| target.ty.is_some());
             while self.tokens.at < after && !is_typed {
                 match self.tokens.kind() {
-                    Kind::Reg if let Ok(name) = self.tokens.name(Kind::Reg, "a register") => {
-                        if !self.scope.regs.contains_key(&name) {
+                    Kind::Reg if let Ok(name) = self.tokens.reg() => {
+                        if self.scope.regs[name].is_none() {
                             readers.entry(name).or_default().push(assignments.len());
                             unknown += 1;
                         }
@@ -112,7 +112,7 @@ impl<'t> BodyParser<'_, 't> {
             }
             self.tokens.at = after;
             let targets: Vec<_> = targets.into_iter().map(|target| target.name).collect();
-            let is_first = targets.iter().filter(|&name| seen.insert(name.clone())).count() > 0;
+            let is_first = targets.iter().filter(|&&name| seen.insert(name)).count() > 0;
             assignments.push(Assignment { start, targets, is_first, is_typed, unknown });
         }
         let earlier_readers = exceptions.iter().filter_map(|name| readers.remove(name)).flatten();

@@ -3,19 +3,23 @@
 mod control;
 mod later;
 
-use std::borrow::Cow;
-
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
-use super::items::{Header, Parser};
+use super::items::Header;
 use super::lexer::{Kind, Tokens};
 use super::names::Sigilled;
+use super::scan::RegName;
 use super::types::TypeNames;
 use crate::builder::Given;
 use crate::limits::MAX_LISTED_ERRORS;
 use crate::{
-    Arg, Builder, Chunk, Error, Label, LocationId, Op, Operand, Ordering, Position, Reg, Syntax, Type, did_you_mean,
+    Arg, Builder, Chunk, Error, Label, LocationId, Module, Op, Operand, Ordering, Position, Reg, Syntax, Type,
+    did_you_mean,
 };
+
+/// Few bodies have less.
+const TOKENS_PER_INSTRUCTION: usize = 5;
 
 /// What the next `}` closes.
 enum Open<'t> {
@@ -36,8 +40,9 @@ enum Open<'t> {
 }
 
 /// A register to the left of `=`.
-struct Target<'t> {
-    name: Cow<'t, str>,
+#[derive(Clone, Copy)]
+struct Target {
+    name: RegName,
     ty: Option<Type>,
     position: Position,
 }
@@ -45,7 +50,8 @@ struct Target<'t> {
 /// The names that a body has brought in so far.
 #[derive(Default)]
 struct Scope<'t> {
-    regs: HashMap<Cow<'t, str>, Reg>,
+    /// By name.
+    regs: Vec<Option<Reg>>,
     labels: HashMap<&'t str, Label>,
     /// With the statement that first names each.
     unplaced: HashMap<&'t str, Position>,
@@ -65,24 +71,42 @@ struct BodyParser<'p, 't> {
     statement_start: usize,
     end: usize,
     /// From the first read of a register that has not been assigned yet: the types of all such.
-    later_types: Option<HashMap<Cow<'t, str>, Type>>,
+    later_types: Option<HashMap<RegName, Type>>,
 }
 
-pub(super) fn parse<'t>(parser: &mut Parser<'t>, header: Header<'t>) -> Result<(), Error> {
-    let Parser { tokens, module, locations, types, errors, .. } = parser;
+/// What the items of the module have declared, beside its symbols.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'p, 't> {
+    pub locations: &'p HashMap<&'t str, LocationId>,
+    pub types: &'p TypeNames<'t>,
+}
+
+type Operands = SmallVec<[Operand; 4]>;
+
+/// Faults after which it can go on are added to `errors`.
+pub(super) fn parse<'t>(
+    tokens: &mut Tokens<'t>,
+    module: &mut Module,
+    Context { locations, types }: Context<'_, 't>,
+    header: &Header<'t>,
+    errors: &mut Vec<Error>,
+) -> Result<(), Error> {
+    tokens.load(header.text.clone())?;
     let mut builder = Builder::new(module, header.symbol)?;
-    let start = std::mem::replace(&mut tokens.at, header.location);
     builder.set_function_location(tokens.location(locations)?);
-    tokens.at = start;
-    header.options.into_iter().for_each(|option| builder.set_option(option));
+    tokens.open_brace()?;
+    header.options.iter().for_each(|&option| builder.set_option(option));
     header.result_type.into_iter().for_each(|ty| builder.set_result_type(ty));
-    let mut scope = Scope::default();
-    for (reg, (name, position)) in builder.params().into_iter().zip(header.params) {
-        builder.name_reg(reg, &name);
-        if scope.regs.insert(name, reg).is_some() {
-            return Err(Error::syntax(position, "two parameters have this name"));
+    let params: Vec<RegName> = header.params.iter().map(|(name, _)| tokens.regs.intern(name.clone())).collect();
+    builder.reserve(tokens.len() / TOKENS_PER_INSTRUCTION, tokens.regs.names.len());
+    let mut scope = Scope { regs: vec![None; tokens.regs.names.len()], ..Scope::default() };
+    for ((reg, id), (name, position)) in builder.function.params().zip(params).zip(&header.params) {
+        builder.name_reg(reg, name);
+        if scope.regs[id].replace(reg).is_some() {
+            return Err(Error::syntax(*position, "two parameters have this name"));
         }
     }
+    let start = tokens.at;
     let end = tokens.block_end();
     BodyParser {
         tokens,
@@ -137,6 +161,7 @@ impl<'t> BodyParser<'_, 't> {
     }
 
     /// Reads the location that may follow an instruction, before the instruction is built.
+    #[inline]
     fn locate(&mut self) -> Result<(), Error> {
         self.builder.set_location(self.tokens.location(self.locations)?);
         Ok(())
@@ -146,11 +171,16 @@ impl<'t> BodyParser<'_, 't> {
         if matches!(self.open.last(), Some(Open::Switch)) {
             return self.case();
         }
-        let mut targets = Vec::new();
+        let (mut target, mut others) = (None, Vec::new());
         if self.tokens.kind() == Kind::Reg {
-            targets = self.tokens.list(read_target)?;
+            target = Some(self.target()?);
+            if self.tokens.eat(",") {
+                self.tokens.skip_lines();
+                others = self.tokens.list(read_target)?;
+            }
             self.tokens.expect("=")?;
         }
+        let targets = usize::from(target.is_some()) + others.len();
         let position = self.tokens.position();
         let word = self.tokens.take(Kind::Word, "an instruction")?;
         let (op, chunk, ordering) = find_op(word).map_err(|message| Error::syntax(position, message))?;
@@ -160,86 +190,98 @@ impl<'t> BodyParser<'_, 't> {
         let results = match op.syntax() {
             Syntax::Plain | Syntax::Test | Syntax::Atomic => usize::from(op.result().is_some()),
             Syntax::Load => 1,
-            Syntax::Call => targets.len(),
+            Syntax::Call => targets,
             Syntax::Store | Syntax::Control | Syntax::Variable => 0,
         };
-        if targets.len() != results {
+        if targets != results {
             let gives = if results == 0 { "no result" } else { "one result, which needs a register" };
             return Err(Error::syntax(position, format!("`{word}` gives {gives}")));
         }
         match (op.syntax(), chunk) {
             (Syntax::Control, _) => return self.control(op, position),
-            (Syntax::Call, _) => self.call(op, targets)?,
+            (Syntax::Call, _) => self.call(op, target.into_iter().chain(others))?,
             (Syntax::Variable, _) => self.variable(op)?,
-            (_, Some(chunk)) => self.access(op, chunk, ordering, targets.pop())?,
-            _ => self.plain(op, targets.pop())?,
+            (_, Some(chunk)) => self.access(op, chunk, ordering, target)?,
+            _ => self.plain(op, target)?,
         }
         self.tokens.end_line()
     }
 
-    fn target(&mut self) -> Result<Target<'t>, Error> {
+    #[inline]
+    fn target(&mut self) -> Result<Target, Error> {
         read_target(self.tokens)
     }
 
     /// The register of a target. A new one has its stated type, or else `ty`.
-    fn assigned(&mut self, target: Target<'t>, ty: Type) -> Result<Reg, Error> {
-        let Some(&reg) = self.scope.regs.get(&target.name) else {
+    #[inline]
+    fn assigned(&mut self, target: Target, ty: Type) -> Result<Reg, Error> {
+        let Some(reg) = self.scope.regs[target.name] else {
             let reg = self.builder.reg(target.ty.unwrap_or(ty));
             self.name(target.name, reg);
             return Ok(reg);
         };
         match self.builder.type_of(reg.into()) {
             own if target.ty.is_none_or(|stated| stated == own) => Ok(reg),
-            own => Err(Error::syntax(target.position, format!("{} is already {own}", Sigilled('%', &target.name)))),
+            own => {
+                let name = Sigilled('%', &self.tokens.regs.names[target.name]);
+                Err(Error::syntax(target.position, format!("{name} is already {own}")))
+            }
         }
     }
 
-    fn name(&mut self, name: Cow<'t, str>, reg: Reg) {
-        self.builder.name_reg(reg, &name);
-        self.scope.regs.insert(name, reg);
+    fn name(&mut self, name: RegName, reg: Reg) {
+        self.builder.name_reg(reg, &self.tokens.regs.names[name]);
+        self.scope.regs[name] = Some(reg);
     }
 
+    #[inline(always)]
     fn operand(&mut self) -> Result<Operand, Error> {
-        let (position, text) = (self.tokens.position(), self.tokens.peek());
         match self.tokens.kind() {
-            Kind::Symbol => Ok(self.tokens.symbol(self.builder.module())?.into()),
             Kind::Reg => {
-                let name = self.tokens.name(Kind::Reg, "a register")?;
-                if let Some(&reg) = self.scope.regs.get(&name) {
-                    return Ok(reg.into());
-                }
-                if self.later_types.is_none() {
-                    // Looking ahead reads operands too, and must not start again.
-                    self.later_types = Some(HashMap::new());
-                    self.later_types = Some(self.later_types());
-                }
-                let Some(&ty) = self.later_types.as_ref().and_then(|types| types.get(&name)) else {
-                    let guess = did_you_mean(text, self.scope.regs.keys().map(|it| Sigilled('%', it).to_string()));
-                    return Err(Error::syntax(position, format!("{text} is read before it is assigned{guess}")));
-                };
-                self.assigned(Target { name, ty: None, position }, ty).map(Operand::from)
+                let name = self.tokens.reg()?;
+                self.scope.regs[name].map_or_else(|| self.assigned_later(name), Ok).map(Operand::from)
             }
+            Kind::Symbol => Ok(self.tokens.symbol(self.builder.module())?.into()),
             _ => self.tokens.literal(),
         }
     }
 
+    /// The register that has just been read, before the text has assigned it.
+    #[cold]
+    fn assigned_later(&mut self, name: RegName) -> Result<Reg, Error> {
+        self.tokens.at -= 1;
+        let (position, text) = (self.tokens.position(), self.tokens.peek());
+        self.tokens.at += 1;
+        if self.later_types.is_none() {
+            // Looking ahead reads operands too, and must not start again.
+            self.later_types = Some(HashMap::new());
+            self.later_types = Some(self.later_types());
+        }
+        let Some(&ty) = self.later_types.as_ref().and_then(|types| types.get(&name)) else {
+            let known = self.tokens.regs.names.iter().zip(&self.scope.regs).filter(|(_, reg)| reg.is_some());
+            let guess = did_you_mean(text, known.map(|(it, _)| Sigilled('%', it).to_string()));
+            return Err(Error::syntax(position, format!("{text} is read before it is assigned{guess}")));
+        };
+        self.assigned(Target { name, ty: None, position }, ty)
+    }
+
     /// Reads operands up to whatever cannot start one.
-    fn operands(&mut self) -> Result<Vec<Operand>, Error> {
-        let mut operands = Vec::new();
-        if self.tokens.at_line_end() || self.tokens.kind() == Kind::Location || matches!(self.tokens.peek(), ")" | "{")
-        {
-            return Ok(operands);
+    #[inline(always)]
+    fn operands(&mut self, operands: &mut Operands) -> Result<(), Error> {
+        let tokens = &self.tokens;
+        if tokens.at_line_end() || tokens.kind() == Kind::Location || tokens.is(")") || tokens.is("{") {
+            return Ok(());
         }
         loop {
             operands.push(self.operand()?);
             if !self.tokens.eat(",") {
-                return Ok(operands);
+                return Ok(());
             }
             self.tokens.skip_lines();
         }
     }
 
-    fn plain(&mut self, op: Op, mut target: Option<Target<'t>>) -> Result<(), Error> {
+    fn plain(&mut self, op: Op, mut target: Option<Target>) -> Result<(), Error> {
         if let Some(target) = target.take_if(|_| op == Op::VaArgStruct) {
             let layout = self.tokens.struct_name(self.types)?;
             let list = self.tokens.expect(",").and_then(|()| self.operand())?;
@@ -247,11 +289,12 @@ impl<'t> BodyParser<'_, 't> {
             self.builder.va_arg_struct(result, layout, list);
             return Ok(());
         }
-        let operands = self.operands()?;
+        let mut operands = Operands::new();
+        self.operands(&mut operands)?;
         self.locate()?;
         match target {
             None => self.builder.effect(op, &operands),
-            Some(Target { name, ty: None, .. }) if !self.scope.regs.contains_key(&name) => {
+            Some(Target { name, ty: None, .. }) if self.scope.regs[name].is_none() => {
                 let reg = self.builder.op(op, &operands);
                 self.name(name, reg);
             }
@@ -280,7 +323,7 @@ impl<'t> BodyParser<'_, 't> {
         op: Op,
         chunk: Chunk,
         ordering: Option<Ordering>,
-        target: Option<Target<'t>>,
+        target: Option<Target>,
     ) -> Result<(), Error> {
         self.tokens.expect("[")?;
         let base = self.operand()?;
@@ -290,7 +333,10 @@ impl<'t> BodyParser<'_, 't> {
             offset.map_err(|_| Error::syntax(position, "an offset has 32 bits; `add` a larger one to the base"))?;
         self.tokens.expect("]")?;
         if let Some(ordering) = ordering {
-            let values = if self.tokens.eat(",") { self.operands()? } else { Vec::new() };
+            let mut values = Operands::new();
+            if self.tokens.eat(",") {
+                self.operands(&mut values)?;
+            }
             self.locate()?;
             let result = target.map(|target| self.assigned(target, chunk.loaded_type())).transpose()?;
             self.builder.atomic(result, op, chunk, ordering, (base, offset), &values);
@@ -307,11 +353,12 @@ impl<'t> BodyParser<'_, 't> {
         Ok(())
     }
 
-    fn call(&mut self, op: Op, targets: Vec<Target<'t>>) -> Result<(), Error> {
+    fn call(&mut self, op: Op, targets: impl Iterator<Item = Target>) -> Result<(), Error> {
         let callee = self.operand()?;
         self.tokens.expect("(")?;
         self.tokens.skip_lines();
-        let arguments = self.operands()?;
+        let mut arguments = Operands::new();
+        self.operands(&mut arguments)?;
         self.tokens.skip_lines();
         self.tokens.expect(")")?;
         let module = self.builder.module();
@@ -325,20 +372,21 @@ impl<'t> BodyParser<'_, 't> {
         };
         let signature =
             signature.ok_or_else(|| self.tokens.expected("the callee's signature, as in `: (i64) -> i64`"))?;
-        let types = module.signatures()[signature].results.clone();
         self.locate()?;
-        let mut results = Vec::new();
-        for (index, target) in targets.into_iter().enumerate() {
-            results.push(self.assigned(target, types.get(index).copied().unwrap_or(Type::I64))?);
+        let mut results = SmallVec::<[Reg; 4]>::new();
+        for (index, target) in targets.enumerate() {
+            let ty = self.builder.module().signatures()[signature].results.get(index).copied();
+            results.push(self.assigned(target, ty.unwrap_or(Type::I64))?);
         }
         self.builder.call_with(&results, op, callee, signature, &arguments);
         Ok(())
     }
 }
 
-fn read_target<'t>(tokens: &mut Tokens<'t>) -> Result<Target<'t>, Error> {
+#[inline]
+fn read_target(tokens: &mut Tokens) -> Result<Target, Error> {
     let position = tokens.position();
-    let name = tokens.name(Kind::Reg, "a register")?;
+    let name = tokens.reg()?;
     let ty = if tokens.eat(":") { Some(tokens.ty()?) } else { None };
     Ok(Target { name, ty, position })
 }
@@ -348,17 +396,18 @@ fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> 
     let unknown =
         |name: &str| format!("unknown instruction `{word}`{}", did_you_mean(name, Op::ALL.iter().map(|op| op.name())));
     let named = |name: &str| Op::from_name(name).ok_or_else(|| unknown(name));
-    let mut parts = word.splitn(3, '.');
-    match parts.next() {
-        Some(stem @ ("load" | "store")) => {
-            let chunk = parts.next().and_then(Chunk::from_name);
+    match at_dot(word) {
+        (stem @ ("load" | "store"), rest) => {
+            let (chunk, mark) = at_dot(rest.unwrap_or(""));
+            let chunk = Chunk::from_name(chunk);
             let chunk = chunk.ok_or_else(|| format!("`{stem}` needs a size, as in `{stem}.i64` or `{stem}.u8`"))?;
-            let op = parts.next().map_or_else(|| named(stem), |mark| named(&format!("{stem}.{mark}")))?;
+            let op = mark.map_or_else(|| named(stem), |mark| named(&format!("{stem}.{mark}")))?;
             Ok((op, Some(chunk), None))
         }
-        Some("atomic") => {
-            let op = named(&format!("atomic.{}", parts.next().unwrap_or("")))?;
-            let rest = parts.next().and_then(|rest| rest.split_once('.'));
+        ("atomic", rest) => {
+            let (action, rest) = at_dot(rest.unwrap_or(""));
+            let op = named(&format!("atomic.{action}"))?;
+            let rest = rest.and_then(|rest| rest.split_once('.'));
             let rest = rest.and_then(|(chunk, ordering)| Chunk::from_name(chunk).zip(Ordering::from_name(ordering)));
             let (chunk, ordering) =
                 rest.ok_or_else(|| format!("`{op}` needs a size and an ordering, as in `{op}.i32.seq_cst`"))?;
@@ -366,4 +415,10 @@ fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> 
         }
         _ => Ok((named(word)?, None, None)),
     }
+}
+
+/// What comes before the first dot, and after. On words this short it is several times as quick as `split_once`.
+#[inline]
+fn at_dot(word: &str) -> (&str, Option<&str>) {
+    word.bytes().position(|byte| byte == b'.').map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])))
 }

@@ -1,0 +1,244 @@
+//! Splits text into tokens.
+//!
+//! It is written by hand since it does two things on the way. It numbers the names of registers, so that each is looked
+//! up once. And it can leave out the bodies of functions, which are then split one by one, on any thread.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::literal::unescape;
+use crate::{Error, Position};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Word,
+    Reg,
+    Symbol,
+    Type,
+    Location,
+    Number,
+    String,
+    LineEnd,
+    Mark,
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Token {
+    pub kind: Kind,
+    /// The first byte of its text.
+    pub first: u8,
+    pub start: u32,
+    pub end: u32,
+    /// Of an opening brace: the index of the token after the one that closes it. Of a register: its [`RegName`].
+    pub index: u32,
+}
+
+crate::index_type! {
+    /// The name of a register, within one body.
+    RegName
+}
+
+#[derive(Default)]
+pub(super) struct RegNames<'t> {
+    pub names: Vec<Cow<'t, str>>,
+    table: HashTable<(u64, RegName)>,
+    hasher: DefaultHashBuilder,
+}
+
+impl<'t> RegNames<'t> {
+    pub fn reset(&mut self, bytes: usize) {
+        self.names.clear();
+        // Clearing takes time in proportion to the capacity, which a small body should not pay for a large one.
+        if (bytes / 32..bytes + 256).contains(&self.table.capacity()) {
+            self.table.clear();
+        } else {
+            self.table = HashTable::with_capacity(bytes / 32);
+        }
+    }
+
+    /// Most names fit in their keys, and then need no comparing.
+    #[inline(always)]
+    pub fn intern(&mut self, name: Cow<'t, str>) -> RegName {
+        let Self { names, table, hasher } = self;
+        let is_short = name.len() < 8;
+        let key = match is_short {
+            true => name.bytes().fold(1, |key, byte| key << 8 | u64::from(byte)),
+            false => hasher.hash_one(&*name) | 1 << 63,
+        };
+        let hash = |key: u64| key.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
+        if let Some(&(_, id)) = table.find(hash(key), |&(other, id)| other == key && (is_short || names[id] == name)) {
+            return id;
+        }
+        table.insert_unique(hash(key), (key, RegName::new(names.len())), |&(key, _)| hash(key));
+        names.push(name);
+        RegName::new(names.len() - 1)
+    }
+}
+
+/// By byte: whether it may go on a name. All that is not ASCII may.
+const IN_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([true; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+        byte += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn skip(bytes: &[u8], mut at: usize, goes_on: impl Fn(u8) -> bool) -> usize {
+    while at < bytes.len() && goes_on(bytes[at]) {
+        at += 1;
+    }
+    at
+}
+
+#[inline(always)]
+fn end_of_name(bytes: &[u8], at: usize) -> usize {
+    skip(bytes, at, |byte| IN_NAME[usize::from(byte)])
+}
+
+fn end_of_comment(bytes: &[u8], at: usize) -> usize {
+    skip(bytes, at, |byte| byte != b'\r' && byte != b'\n')
+}
+
+/// From just after the opening quote to just after the closing one.
+fn end_of_string(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at = skip(bytes, at, |byte| !matches!(byte, b'"' | b'\\' | b'\n'));
+        match bytes[at..] {
+            [b'"', ..] => return Some(at + 1),
+            [b'\\', escaped, ..] if escaped != b'\n' => at += 2,
+            _ => return None,
+        }
+    }
+}
+
+#[inline]
+fn end_of_number(bytes: &[u8], start: usize) -> usize {
+    let plain = skip(bytes, start + 1, |byte| byte.is_ascii_digit() || byte == b'_' || byte == b'.');
+    match bytes[plain..] {
+        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => skip(bytes, plain + 2, |byte| byte.is_ascii_digit()),
+        _ => skip(bytes, plain, |byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.'),
+    }
+}
+
+/// The offset of the `}` that ends a body. It gives up on one that may define a symbol, or is faulty.
+fn end_of_body(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let matters = |byte: u8| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b'/') | (byte == b'@');
+    let mut depth = 0usize;
+    loop {
+        // With no branch within a chunk, this becomes vector code.
+        let chunks = bytes[at..].as_chunks::<16>().0.iter();
+        at += 16 * chunks.take_while(|chunk| !chunk.iter().fold(false, |any, &byte| any | matters(byte))).count();
+        at = skip(bytes, at, |byte| !matters(byte)) + 1;
+        match *bytes.get(at - 1)? {
+            b'{' => depth += 1,
+            b'}' if depth == 0 => return Some(at - 1),
+            b'}' => depth -= 1,
+            b'"' => at = end_of_string(bytes, at)?,
+            b'/' => at = end_of_comment(bytes, at),
+            _ => {
+                let before = bytes[..at - 1].trim_ascii_end();
+                let may_follow_comment = bytes[before.len()..at].contains(&b'\r');
+                if before.ends_with(b"label") || may_follow_comment || !before.last()?.is_ascii() {
+                    return None;
+                }
+            }
+        }
+    }
+}
+
+/// Whether the `{` that follows these tokens surely opens the body of a function.
+fn is_after_header(text: &str, tokens: &[Token]) -> bool {
+    let line = tokens.rsplit(|token| token.kind == Kind::LineEnd).find(|line| !line.is_empty()).unwrap_or_default();
+    let item = line.iter().rev().take_while(|token| token.first != b'}');
+    let mut pairs = item.clone().zip(item.skip(1));
+    pairs.any(|(name, word)| name.kind == Kind::Symbol && &text[word.start as usize..word.end as usize] == "func")
+}
+
+/// Fills `tokens` with those of a part of the text, and an `End`. With `names` it reads a body. Without, it reads items,
+/// and most bodies of functions seem empty.
+#[inline]
+pub(super) fn scan<'t>(
+    text: &'t str,
+    part: Range<usize>,
+    tokens: &mut Vec<Token>,
+    mut names: Option<&mut RegNames<'t>>,
+) -> Result<(), Error> {
+    let (bytes, mut at, mut open) = (&text.as_bytes()[..part.end], part.start, Vec::new());
+    tokens.clear();
+    while let Some(&first) = bytes.get(at) {
+        let (start, mut index) = (at, 0);
+        at += 1;
+        let fail = |message: &str| Error::syntax(Position(start as u32), message);
+        let stray = || fail("this character has no meaning here");
+        let string = |at| end_of_string(bytes, at).ok_or_else(|| fail("this string does not end on its line"));
+        let filled = |end: usize| if end > start + 1 { Ok(end) } else { Err(stray()) };
+        let kind;
+        (kind, at) = match first {
+            b' ' | b'\t' | b'\r' | b'\x0c' => {
+                at = skip(bytes, at, |byte| byte == b' ');
+                continue;
+            }
+            b'/' if bytes.get(at) == Some(&b'/') => {
+                at = end_of_comment(bytes, at);
+                continue;
+            }
+            0xef if text[start..].starts_with('\u{feff}') => {
+                at += 2;
+                continue;
+            }
+            b'\n' | b';' => (Kind::LineEnd, at),
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.. => (Kind::Word, end_of_name(bytes, at)),
+            b'%' if bytes.get(at) == Some(&b'"') => {
+                let end = string(at + 1)?;
+                // The parser reports a name that is faulty.
+                let name = unescape(&text[at..end]).map(|it| String::from_utf8_lossy(&it).into_owned());
+                index = names.as_mut().map_or(0, |it| it.intern(name.unwrap_or_default().into()).index() as u32);
+                (Kind::Reg, end)
+            }
+            b'%' => {
+                let end = filled(end_of_name(bytes, at))?;
+                if let Some(names) = &mut names {
+                    index = names.intern(text[at..end].into()).index() as u32;
+                }
+                (Kind::Reg, end)
+            }
+            b'@' if bytes.get(at) == Some(&b'"') => (Kind::Symbol, string(at + 1)?),
+            b'@' => (Kind::Symbol, filled(end_of_name(bytes, at))?),
+            b'$' => (Kind::Type, filled(end_of_name(bytes, at))?),
+            b'!' => (Kind::Location, filled(skip(bytes, at, |byte| byte.is_ascii_digit()))?),
+            b'0'..=b'9' => (Kind::Number, end_of_number(bytes, start)),
+            b'"' => (Kind::String, string(at)?),
+            b'{' => {
+                let is_body = names.is_none() && open.is_empty() && is_after_header(text, tokens);
+                open.push(tokens.len());
+                tokens.push(Token { kind: Kind::Mark, first, start: start as u32, end: at as u32, index });
+                at = is_body.then(|| end_of_body(bytes, at)).flatten().unwrap_or(at);
+                continue;
+            }
+            b'}' => {
+                let opening = open.pop().ok_or_else(|| fail("this `}` closes nothing"))?;
+                tokens[opening].index = tokens.len() as u32 + 1;
+                (Kind::Mark, at)
+            }
+            b'-' => (Kind::Mark, at + usize::from(bytes.get(at) == Some(&b'>'))),
+            b'.' if bytes[at..].starts_with(b"..") => (Kind::Mark, at + 2),
+            b'(' | b')' | b'[' | b']' | b',' | b':' | b'=' | b'*' | b'+' => (Kind::Mark, at),
+            _ => return Err(stray()),
+        };
+        tokens.push(Token { kind, first, start: start as u32, end: at as u32, index });
+        // One space follows most tokens, and this saves it a round.
+        at += usize::from(bytes.get(at) == Some(&b' '));
+    }
+    if let Some(opening) = open.pop() {
+        return Err(Error::syntax(Position(tokens[opening].start), "this `{` is never closed"));
+    }
+    tokens.push(Token { kind: Kind::End, first: 0, start: part.end as u32, end: part.end as u32, index: 0 });
+    Ok(())
+}
