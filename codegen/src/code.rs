@@ -317,7 +317,8 @@ pub struct Code {
     pub allocates_by_call: bool,
     /// The bytes after the handler records that are roots at every safepoint.
     pub scanned_bytes: u32,
-    pub hoists_constants: bool,
+    /// Whether it is of the quick tier.
+    pub is_quick: bool,
     pub budget: Budget,
     pub allocatable: RegSet,
     /// The registers that the function must save before it writes them.

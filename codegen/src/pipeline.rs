@@ -171,7 +171,7 @@ impl MiddleEnd {
         }
         let graph = &mut self.graph;
         let mut done = |pass: &str, graph: &Graph| log.pass_done(pass, input, graph);
-        self.block_order.run(graph);
+        self.block_order.run(input, graph);
         done("block_order", graph)?;
         if !input.options.optimise && input.runs(Optimisation::RedundantPhis) {
             redundant_phis::run(graph);

@@ -248,7 +248,7 @@ impl Pass<'_> {
                 self.hold(vreg, reg, false);
             }
         }
-        if self.code.hoists_constants && !self.code.loops[id].has_inner {
+        if !self.code.loops[id].has_inner {
             self.place_constants(id, registers, -excess - 1);
         }
     }

@@ -3,6 +3,8 @@
 //! The inputs come first, and are reloaded or rematerialised if they are in no register. Those that die here free their
 //! registers, and then the results take theirs. An instruction with fixed operands or clobbers, such as a call, gets
 //! one parallel move that both puts its inputs in place and moves live values out of the way.
+//!
+//! Both tiers use it. With `QUICK`, registers are chosen without looking ahead.
 
 use super::liveness::LiveRange;
 use super::{Location, Move, Pass};
@@ -14,7 +16,7 @@ const MAX_LOOK_AHEAD: u32 = 16;
 
 impl Pass<'_> {
     #[inline]
-    pub(super) fn instruction(&mut self) {
+    pub(super) fn instruction<const QUICK: bool>(&mut self) {
         let instr = self.code.instrs[self.at as usize];
         match instr.opcode {
             Opcode::Jump => return,
@@ -22,15 +24,20 @@ impl Pass<'_> {
             _ => {}
         }
         let read = if instr.has_fixed || !instr.clobbers.is_empty() {
-            self.constrained_inputs(&instr)
+            self.constrained_inputs::<QUICK>(&instr)
         } else {
-            self.free_inputs(&instr)
+            self.free_inputs::<QUICK>(&instr)
         };
-        self.results(&instr, read);
+        self.results::<QUICK>(&instr, read);
         // Only now, since a root that makes room for a result is stored before the instruction.
         if instr.is_safepoint || instr.returns_twice() {
             self.report_registers(&instr);
         }
+    }
+
+    #[inline(always)]
+    fn choose<const QUICK: bool>(&mut self, vreg: VReg, locked: RegSet) -> PReg {
+        if QUICK { self.take_quickly(vreg, [PReg::NONE; 2], locked) } else { self.take(vreg, locked) }
     }
 
     #[inline]
@@ -43,39 +50,50 @@ impl Pass<'_> {
 
     /// The registers whose values are read for the last time.
     #[inline]
-    fn dying(&self, instr: &Instr) -> RegSet {
-        let dying = self.code.operands(instr.inputs()).iter().filter(|operand| self.dies(operand));
+    fn dying<const QUICK: bool>(&self, instr: &Instr) -> RegSet {
+        let dying =
+            self.code.operands(instr.inputs()).iter().filter(|it| if QUICK { it.is_last } else { self.dies(it) });
         dying.fold(RegSet::EMPTY, |set, operand| set | self.buffers.values[operand.vreg].reg)
     }
 
     /// Brings each input into some register, and returns those.
     #[inline]
-    fn free_inputs(&mut self, instr: &Instr) -> RegSet {
-        let inputs = self.code.operands(instr.inputs());
-        let mut read = inputs.iter().fold(RegSet::EMPTY, |set, operand| set | self.buffers.values[operand.vreg].reg);
-        for index in instr.inputs().range() {
-            let Operand { vreg, constraint, .. } = self.code.operands[index];
-            if constraint == Constraint::Pinned {
+    fn free_inputs<const QUICK: bool>(&mut self, instr: &Instr) -> RegSet {
+        let (mut read, mut lacks_any, mut has_constant) = (RegSet::EMPTY, false, false);
+        let mut dying = RegSet::EMPTY;
+        for input in &mut self.code.operands[instr.inputs().range()] {
+            if input.constraint != Constraint::Pinned {
+                input.reg = self.buffers.values[input.vreg].reg;
+                (read, lacks_any) = (read | input.reg, lacks_any | (input.reg == PReg::NONE));
+                dying |= if input.is_last { input.reg } else { PReg::NONE };
+                has_constant |= !QUICK && self.code.vregs[input.vreg].is_constant;
+            }
+        }
+        for index in if lacks_any { instr.inputs().range() } else { 0..0 } {
+            let Operand { vreg, constraint, reg, is_last } = self.code.operands[index];
+            if constraint == Constraint::Pinned || reg != PReg::NONE {
                 continue;
             }
-            self.code.operands[index].reg = self.reg_of(vreg).unwrap_or_else(|| {
-                let reg = self.take(vreg, read);
+            let reg = self.reg_of(vreg).unwrap_or_else(|| {
+                let reg = self.choose::<QUICK>(vreg, read);
                 self.out.moves.push(Move { to: Location::Reg(reg), from: self.source(vreg), vreg });
                 self.hold(vreg, reg, false);
-                read |= reg;
                 reg
             });
+            (self.code.operands[index].reg, read) = (reg, read | reg);
+            dying |= if is_last { reg } else { PReg::NONE };
         }
-        self.dying(instr).iter().for_each(|reg| self.release(reg));
+        // Only its list of uses tells where a constant dies.
+        if has_constant { self.dying::<QUICK>(instr) } else { dying }.iter().for_each(|reg| self.release(reg));
         read
     }
 
     /// Puts the inputs in place and clears the registers that the instruction takes, in one parallel move.
-    fn constrained_inputs(&mut self, instr: &Instr) -> RegSet {
+    fn constrained_inputs<const QUICK: bool>(&mut self, instr: &Instr) -> RegSet {
         let fixed = |operands: &[Operand]| {
             operands.iter().filter(|it| it.constraint == Constraint::Fixed).fold(RegSet::EMPTY, |set, it| set | it.reg)
         };
-        let (mut read, dying) = (fixed(self.code.operands(instr.inputs())), self.dying(instr));
+        let (mut read, dying) = (fixed(self.code.operands(instr.inputs())), self.dying::<QUICK>(instr));
         let mut lost = instr.clobbers | fixed(self.code.operands(instr.results()));
         for index in instr.inputs().range() {
             let Operand { vreg, constraint, mut reg, .. } = self.code.operands[index];
@@ -94,7 +112,11 @@ impl Pass<'_> {
             }
         }
         dying.iter().for_each(|reg| self.release(reg));
-        self.evacuate(self.occupied & lost, lost | read);
+        if QUICK {
+            (self.occupied & lost).iter().for_each(|reg| self.evict(reg));
+        } else {
+            self.evacuate(self.occupied & lost, lost | read);
+        }
         self.buffers.parallel.resolve(self.code.scratch, &mut self.out.moves);
         read
     }
@@ -126,30 +148,36 @@ impl Pass<'_> {
     }
 
     #[inline]
-    fn results(&mut self, instr: &Instr, read: RegSet) {
+    fn results<const QUICK: bool>(&mut self, instr: &Instr, read: RegSet) {
         let results = self.code.operands(instr.results());
         let mut written = results.iter().fold(instr.clobbers, |set, result| set | result.reg);
         let mut dead = RegSet::EMPTY;
         for index in instr.results().range() {
             let Operand { vreg, constraint, reg, is_last } = self.code.operands[index];
-            if matches!(constraint, Constraint::Any | Constraint::Reusing) && !matches!(instr.opcode, Opcode::Copy) {
+            if !QUICK
+                && matches!(constraint, Constraint::Any | Constraint::Reusing)
+                && !matches!(instr.opcode, Opcode::Copy)
+            {
                 self.clear_hinted(vreg, read, written);
             }
             let first_input = || self.code.operands[instr.inputs().start as usize].reg;
             let reg = match constraint {
                 Constraint::Fixed => reg,
-                Constraint::Early => self.take(vreg, read | written),
-                Constraint::Tied => self.tied(instr, vreg, read | written),
+                Constraint::Early => self.choose::<QUICK>(vreg, read | written),
+                Constraint::Tied => self.tied::<QUICK>(instr, vreg, read | written),
                 Constraint::Reusing => {
                     let inputs = self.code.operands(instr.inputs());
-                    self.reuse(vreg, [0, 1].map(|index| inputs.get(index).map_or(PReg::NONE, |it| it.reg)), written)
+                    let spare = [0, 1].map(|index| inputs.get(index).map_or(PReg::NONE, |it| it.reg));
+                    if QUICK { self.take_quickly(vreg, spare, written) } else { self.reuse(vreg, spare, written) }
                 }
                 _ if matches!(instr.opcode, Opcode::Copy) && !self.occupied.contains(first_input()) => first_input(),
-                _ => self.take(vreg, written),
+                _ => self.choose::<QUICK>(vreg, written),
             };
             self.code.operands[index].reg = reg;
             self.hold(vreg, reg, true);
-            self.pass_on_hint(vreg, reg);
+            if !QUICK {
+                self.pass_on_hint(vreg, reg);
+            }
             written |= reg;
             if is_last {
                 dead |= reg;
@@ -187,7 +215,7 @@ impl Pass<'_> {
     }
 
     /// The register of the first input, or that of a copy if the input lives on.
-    fn tied(&mut self, instr: &Instr, result: VReg, locked: RegSet) -> PReg {
+    fn tied<const QUICK: bool>(&mut self, instr: &Instr, result: VReg, locked: RegSet) -> PReg {
         let index = instr.inputs().start as usize;
         let Operand { vreg, reg, .. } = self.code.operands[index];
         if !self.occupied.contains(reg) && !instr.clobbers.contains(reg) {
@@ -198,7 +226,7 @@ impl Pass<'_> {
             self.release(reg);
             return reg;
         }
-        let copy = self.take(result, locked);
+        let copy = self.choose::<QUICK>(result, locked);
         self.out.moves.push(Move { to: Location::Reg(copy), from: Location::Reg(reg), vreg });
         self.code.operands[index].reg = copy;
         copy

@@ -104,20 +104,27 @@ pub(super) struct Liveness {
 }
 
 impl Liveness {
+    /// In the quick tier, what it finds is true only of the tracked values.
     pub fn analyse(&mut self, code: &mut Code) -> Result<(), TooTangled> {
-        self.index(code);
         self.live_blocks.clear();
+        self.tracked.clear();
+        self.points.clear();
+        if code.is_quick && !code.has_setjmp && !code.vregs.iter().any(|it| it.is_root) {
+            self.live_in.fill(code.blocks.len(), std::iter::empty());
+            return Ok(());
+        }
+        self.index(code);
         if code.blocks.len() > 1 {
             refill(&mut self.visited, code.blocks.len(), VReg::NONE);
-            for vreg in (1..code.vregs.len()).map(VReg::new).filter(|&it| !code.vregs[it].is_constant) {
+            let is_followed =
+                |&it: &VReg| if code.is_quick { code.is_tracked(it) } else { !code.vregs[it].is_constant };
+            for vreg in (1..code.vregs.len()).map(VReg::new).filter(is_followed) {
                 self.explore_paths(code, vreg);
                 TooTangled::check(self.live_blocks.len(), code.budget.live)?;
             }
         }
         self.live_in.fill(code.blocks.len(), self.live_blocks.iter().map(|&(block, live)| (block.index(), live)));
         refill(&mut self.loops, code.loops.len(), LoopPressure::default());
-        self.tracked.clear();
-        self.points.clear();
         code.block_ids().rev().for_each(|block| self.scan(code, block));
         for id in (1..code.loops.len()).map(LoopId::new) {
             let inner = self.loops[id];

@@ -14,6 +14,7 @@
 //! 4. `resolution.rs` adds the moves that make each edge into a join agree with it, which also takes the code out of
 //!    SSA form. `parallel_moves.rs` orders them.
 //!
+//! Unoptimised code takes the shorter way of `quick.rs`, which shares `instruction.rs` and the third step.
 //! `check.rs` validates the result, on request.
 
 mod block_entry;
@@ -21,6 +22,7 @@ pub(crate) mod check;
 mod instruction;
 mod liveness;
 mod parallel_moves;
+mod quick;
 mod register_choice;
 mod resolution;
 mod safepoints;
@@ -79,6 +81,7 @@ pub struct Allocation {
     blocks: Vec<BlockStates>,
     slots: Vec<u32>,
     liveness: Liveness,
+    intervals: quick::Intervals,
     pub slot_count: u32,
 }
 
@@ -101,6 +104,12 @@ impl Allocation {
     /// Where a value is stored, if it ever is.
     pub fn slot(&self, vreg: VReg) -> Location {
         Location::Slot(self.slots[vreg])
+    }
+
+    /// In the quick tier: the instructions over which a value's slot holds it, from the end of the block that defines it.
+    /// Blocks that this does not dominate may lie among them.
+    pub fn lasting_in_slot(&self, code: &Code, vreg: VReg) -> Option<Span> {
+        (code.is_quick && !code.is_tracked(vreg) && self.slots[vreg] != u32::MAX).then(|| self.intervals.of(vreg))
     }
 
     /// Where the live values are at the start of a block.
@@ -167,17 +176,23 @@ impl Allocator {
     pub fn allocate(&mut self, code: &mut Code) -> Result<&Allocation, TooTangled> {
         let Self { out, buffers, slots } = self;
         out.liveness.analyse(code)?;
+        if code.is_quick {
+            out.intervals.find(code);
+        }
         out.moves.clear();
         out.roots.clear();
         out.starts.clear();
         out.held.clear();
         refill(&mut out.blocks, code.blocks.len(), BlockStates::default());
         refill(&mut buffers.values, code.vregs.len(), ValueState::default());
-        refill(&mut buffers.votes, code.vregs.len(), block_entry::Vote::default());
-        refill(&mut buffers.loop_registers, code.loops.len(), RegSet::EMPTY);
         let (holders, empty) = ([VReg::NONE; PReg::COUNT], RegSet::EMPTY);
         let (block, later_ranges) = (BlockId::new(0), out.liveness.tracked.len());
         let mut pass = Pass { code, out, buffers, holders, occupied: empty, dirty: empty, block, at: 0, later_ranges };
+        if pass.code.is_quick {
+            return pass.run_quickly(slots).map(|()| &*out);
+        }
+        refill(&mut pass.buffers.votes, pass.code.vregs.len(), block_entry::Vote::default());
+        refill(&mut pass.buffers.loop_registers, pass.code.loops.len(), RegSet::EMPTY);
         pass.code.block_ids().for_each(|block| pass.run(block));
         pass.mark_start();
         let spilled =
@@ -201,7 +216,7 @@ impl Pass<'_> {
         for at in instrs.start..instrs.end {
             self.at = at;
             self.mark_start();
-            self.instruction();
+            self.instruction::<false>();
         }
         self.out.blocks[block].exit = self.snapshot();
     }
@@ -223,6 +238,7 @@ impl Pass<'_> {
         (live_into == self.block.index() as u32 + 1).then_some(LiveIn { vreg, is_read_before_call })
     }
 
+    #[inline]
     fn mark_start(&mut self) {
         self.out.starts.push(self.out.moves.len() as u32);
     }
@@ -271,6 +287,7 @@ impl Pass<'_> {
     }
 
     /// The best place to read a value from.
+    #[inline]
     fn source(&self, vreg: VReg) -> Location {
         match self.reg_of(vreg) {
             Some(reg) => Location::Reg(reg),

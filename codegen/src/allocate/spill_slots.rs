@@ -57,8 +57,7 @@ impl SlotAssigner {
         self.reaches.clear();
         for vreg in spilled {
             let interval = self.interval(code, liveness, vreg);
-            slots[vreg] = self.groups.len() as u32;
-            self.groups.push(Group { interval, ranges: BTreeMap::new(), merged_into: slots[vreg], slot: NONE });
+            self.add_group(vreg, interval, slots);
         }
         if self.groups.is_empty() {
             return 0;
@@ -76,6 +75,29 @@ impl SlotAssigner {
                 }
             }
         }
+        self.number(slots)
+    }
+
+    /// The same with no coalescing, for values whose intervals are known.
+    pub fn assign_apart(
+        &mut self,
+        code: &Code,
+        spilled: impl Iterator<Item = (VReg, Span)>,
+        slots: &mut Vec<u32>,
+    ) -> u32 {
+        refill(slots, code.vregs.len(), NONE);
+        self.groups.clear();
+        spilled.for_each(|(vreg, interval)| self.add_group(vreg, interval, slots));
+        if self.groups.is_empty() { 0 } else { self.number(slots) }
+    }
+
+    fn add_group(&mut self, vreg: VReg, interval: Span, slots: &mut Vec<u32>) {
+        slots[vreg] = self.groups.len() as u32;
+        self.groups.push(Group { interval, ranges: BTreeMap::new(), merged_into: slots[vreg], slot: NONE });
+    }
+
+    /// Replaces the groups in `slots` by their slots.
+    fn number(&mut self, slots: &mut [u32]) -> u32 {
         let count = self.pack();
         for slot in slots.iter_mut().filter(|slot| **slot != NONE) {
             let group = self.find(*slot);

@@ -53,6 +53,8 @@ pub(super) struct LocationTracker<'a> {
     closed: Vec<Found<VReg>>,
     /// From each offset on, the site that the code comes from.
     origins: Vec<(u32, u32)>,
+    /// The first instruction of each block so far, and its offset.
+    starts: Vec<(u32, u32)>,
 }
 
 impl<'a> LocationTracker<'a> {
@@ -74,6 +76,7 @@ impl<'a> LocationTracker<'a> {
             blocks_entered: 0,
             closed: Vec::new(),
             origins: Vec::new(),
+            starts: Vec::new(),
         }
     }
 
@@ -97,6 +100,7 @@ impl<'a> LocationTracker<'a> {
     /// Most values stay where the code before the block has left them.
     pub fn enter(&mut self, block: BlockId, offset: u32) {
         self.blocks_entered += 1;
+        self.starts.push((self.code.blocks[block].instrs.start, offset));
         let before = std::mem::take(&mut self.occupied);
         for (vreg, location) in self.allocation.places_on_entry(self.code, block) {
             match &mut self.open[index(location)] {
@@ -183,8 +187,31 @@ impl<'a> LocationTracker<'a> {
         frames
     }
 
+    /// Adds the slots in which the quick tier keeps values from block to block.
+    fn close_lasting_slots(&mut self, end: u32) {
+        self.starts.push((0, end));
+        // Those of the hot blocks rise, and so do those of the cold ones.
+        let lengths: Vec<usize> = self.starts.chunk_by(|one, next| one.0 < next.0).map(<[_]>::len).collect();
+        for vreg in (0..self.is_followed.len()).map(VReg::new).filter(|&vreg| self.is_followed[vreg]) {
+            let (Some(instrs), Location::Slot(slot)) =
+                (self.allocation.lasting_in_slot(self.code, vreg), self.allocation.slot(vreg))
+            else {
+                continue;
+            };
+            let (place, mut rest) = (ValueLocation::InFrame(self.below_cfa(self.frame.slot(slot))), &self.starts[..]);
+            for &length in &lengths[..lengths.len() - 1] {
+                let offset = |at: u32| rest[rest[..length].partition_point(|it| it.0 < at)].1;
+                self.closed.push((vreg, Span { start: offset(instrs.start + 1), end: offset(instrs.end) }, place));
+                rest = &rest[length..];
+            }
+        }
+    }
+
     /// Intersects where values were with when Mach registers held them. The blocks lie in `body`, after the prologue.
     pub fn finish(mut self, body: Span) -> Vec<Home> {
+        if self.code.is_quick {
+            self.close_lasting_slots(body.end);
+        }
         let ranges = without_overlaps(std::mem::take(&mut self.closed));
         let with_finder = |(call, moments): (Option<u32>, Vec<(u32, u32)>)| {
             (call, (RunFinder::new(moments[..moments.len() - 1].iter().map(|&(_, time)| (time, time))), moments))

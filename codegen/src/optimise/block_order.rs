@@ -6,6 +6,7 @@ use mach::collections::Lists;
 use mach::flow::Block;
 
 use super::frequencies;
+use crate::input::Input;
 use crate::ssa::{Graph, LoopId, Terminator};
 
 #[derive(Default)]
@@ -17,13 +18,15 @@ pub struct BlockOrder {
 }
 
 impl BlockOrder {
-    pub fn run(&mut self, graph: &mut Graph) {
+    pub(crate) fn run(&mut self, input: Input, graph: &mut Graph) {
         if !graph.loops.is_empty() {
             self.gather_loops(graph);
             graph.number_blocks();
         }
         find_cold_blocks(graph);
-        frequencies::estimate(graph);
+        if input.options.optimise {
+            frequencies::estimate(graph);
+        }
     }
 
     fn gather_loops(&mut self, Graph { order, loops, .. }: &mut Graph) {

@@ -30,7 +30,7 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     code.scanned_bytes = graph.frame.scanned_bytes;
     code.allocates_by_call = input.wants_small_code();
     code.budget = input.budget;
-    code.hoists_constants = input.options.optimise;
+    code.is_quick = !input.options.optimise;
     let own = input.registers(input.signature().convention);
     (code.allocatable, code.callee_saved, code.scratch) = (own.allocatable, own.preserved, input.target.isa.scratch);
     let moves_stack = graph.frame.moves_stack_pointer;

@@ -90,10 +90,8 @@ impl Renamer<'_> {
         let returns_twice = self.input.returns_twice(signature, args[0]);
         let callee = Callee { op, convention: signature.convention, returns_twice };
         self.cursor.effect(Kind::Call(callee, id, operands), [NONE; 3]);
-        if returns_twice {
-            self.cursor.graph.returns_twice = true;
-            self.registers.pass_call_that_returns_twice();
-        }
+        self.cursor.graph.returns_twice |= returns_twice;
+        self.registers.pass_call();
         let first = self.cursor.graph.nodes.len();
         for (index, &reg) in results.iter().enumerate() {
             self.cursor.push(Kind::Result(index as u32), self.input.function.reg_types[reg], [NONE; 3]);

@@ -36,7 +36,7 @@ pub(super) enum Treatment {
 
 #[derive(Default)]
 pub(super) struct Demotion {
-    /// By register. It is empty for a function within its budget.
+    /// By register. It is empty if nothing is demoted.
     pub treatments: Vec<Treatment>,
     reads: Lists<Block>,
     assigning: Lists<Block>,
@@ -78,25 +78,29 @@ impl Demotion {
         }
     }
 
-    fn set_apart(&mut self, input @ Input { function, module, target, .. }: Input) {
+    /// For the quick tier, in C functions: demotes each register that would have phis, with no tracing.
+    pub fn choose_quickly(&mut self, input: Input, needs_phis: impl Iterator<Item = bool>) {
+        if !calls_setjmp(input) {
+            self.treatments.extend(needs_phis.map(|it| if it { Treatment::Demoted } else { Treatment::Usual }));
+            self.keep_products(input);
+        }
+    }
+
+    fn set_apart(&mut self, input @ Input { function, .. }: Input) {
         refill(&mut self.treatments, function.reg_types.len(), Treatment::Traced);
         // A debugger may ask for a variable where it is dead, and so has no phi.
         let variables = function.declared().filter(|&reg| function.reg_types[reg] != Type::Addr);
         variables.for_each(|reg| self.treatments[reg] = Treatment::Demoted);
-        let returns_twice = |call: &Instruction| match call.detail {
-            Detail::Signature(id) => input.returns_twice(&module.signatures()[id], function.args(call)[0]),
-            _ => false,
-        };
         // Such a call copies each value that is live across it, even within a block, so as few as possible should be.
         // But its second return undoes later assignments, which it cannot do to a cell.
-        if function.body.iter().any(returns_twice) {
+        if calls_setjmp(input) {
             // By register: how many such calls come before its first assignment.
             let mut firsts: Vec<Option<usize>> = vec![None; function.reg_types.len()];
             firsts[..function.param_count].fill(Some(0));
             self.treatments.fill(Treatment::Demoted);
             let mut calls = 0;
             for instruction in &function.body {
-                calls += usize::from(returns_twice(instruction));
+                calls += usize::from(returns_twice(input, instruction));
                 for &reg in function.results(instruction) {
                     if *firsts[reg].get_or_insert(calls) != calls {
                         self.treatments[reg] = Treatment::Usual;
@@ -104,6 +108,10 @@ impl Demotion {
                 }
             }
         }
+        self.keep_products(input);
+    }
+
+    fn keep_products(&mut self, Input { function, target, .. }: Input) {
         if target.isa.fuses_multiply_add && function.body.iter().any(|it| it.op == Op::MulfContract) {
             let products = function.body.iter().filter(|it| matches!(it.op, Op::MulfContract | Op::Move));
             for &reg in products.flat_map(|it| function.results(it)).filter(|&&reg| function.reg_types[reg].is_float())
@@ -141,4 +149,15 @@ impl Demotion {
         }
         Some(())
     }
+}
+
+fn returns_twice(input: Input, call: &Instruction) -> bool {
+    match call.detail {
+        Detail::Signature(id) => input.returns_twice(&input.module.signatures()[id], input.function.args(call)[0]),
+        _ => false,
+    }
+}
+
+fn calls_setjmp(input: Input) -> bool {
+    input.function.body.iter().any(|instruction| returns_twice(input, instruction))
 }

@@ -65,6 +65,12 @@ impl Placement {
         self.demotion.treatments.clear();
         if budget.demotes {
             self.demote(input, flow, dominators);
+        } else if !input.options.optimise && !input.managed {
+            self.demotion.choose_quickly(input, self.usage.iter().map(|it| it.is_reassigned && it.crosses_blocks));
+        }
+        // Only those that need the usual phis and cells count as crossing blocks.
+        for (usage, &treatment) in self.usage.iter_mut().zip(&self.demotion.treatments) {
+            usage.crosses_blocks &= treatment == Treatment::Usual;
         }
         let usage = &self.usage;
         self.assignments.retain(|&(reg, _)| usage[reg].is_reassigned && usage[reg].crosses_blocks);
@@ -79,14 +85,10 @@ impl Placement {
         Ok(())
     }
 
-    /// Leaves only the registers that need the usual phis and cells as crossing blocks.
     fn demote(&mut self, input: Input, flow: &Flow, dominators: &Dominators) {
         let mentions = Mentions { reads: &self.reads, assignments: &self.assignments };
         self.demotion.choose(input, (flow, dominators), mentions, &mut self.placed);
         self.placed.retain(|&(_, reg)| self.usage[reg].is_reassigned);
-        for (usage, &treatment) in self.usage.iter_mut().zip(&self.demotion.treatments) {
-            usage.crosses_blocks &= treatment == Treatment::Usual;
-        }
     }
 
     /// Whether a register lives in a cell of its own, in place of having phis.

@@ -39,7 +39,7 @@ pub(super) struct Registers {
     path: Vec<(Block, usize)>,
     /// By register: the cell of one that is demoted, or that unoptimised code declares as a variable. It may be empty.
     own_cells: Vec<Option<Cell>>,
-    /// Counts the blocks and the calls that return twice. A demoted register is loaded again after either.
+    /// Counts the blocks and the calls. A demoted register is loaded again after either.
     generation: u32,
     /// By demoted register: the generation that last assigned or loaded it.
     bound_in: Vec<u32>,
@@ -63,7 +63,7 @@ impl Registers {
         self.undo.clear();
         self.path.clear();
         refill(&mut self.own_cells, if options.optimise && !budget.demotes { 0 } else { count }, None);
-        refill(&mut self.bound_in, if budget.demotes { count } else { 0 }, 0);
+        refill(&mut self.bound_in, self.own_cells.len(), 0);
         (self.generation, self.handler_stores, self.records_names) = (0, 0, options.dump.is_some());
 
         let variables = (!options.optimise).then(|| function.declared()).into_iter().flatten();
@@ -123,7 +123,6 @@ impl Registers {
     }
 
     /// A block loads a demoted register once, unless it has assigned it.
-    #[cold]
     fn load_demoted(&mut self, cursor: &mut Cursor, reg: Reg, ty: Type) {
         if let Some(cell) = self.own_cells[reg]
             && std::mem::replace(&mut self.bound_in[reg], self.generation) != self.generation
@@ -133,8 +132,8 @@ impl Registers {
         }
     }
 
-    /// A call may return a second time, when the cells hold later values than the registers did.
-    pub fn pass_call_that_returns_twice(&mut self) {
+    /// A value would only be spilled for the call. And if that returns twice, the cells hold later values than it did.
+    pub fn pass_call(&mut self) {
         self.generation += 1;
     }
 
