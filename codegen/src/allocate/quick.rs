@@ -128,10 +128,18 @@ impl Pass<'_> {
     fn quick_block(&mut self, block: BlockId) {
         let instrs = self.code.blocks[block].instrs;
         self.block = block;
-        let goes_on = self.only_predecessor(block).is_some_and(|it| it.index() + 1 == block.index());
-        for reg in self.occupied.iter() {
-            if !goes_on || self.code.is_handler(block) || self.code.is_tracked(self.holder(reg)) {
-                self.release(reg);
+        let before = self.only_predecessor(block);
+        let is_return = |&it: &BlockId| {
+            matches!(self.code.terminator(it).opcode, Opcode::Invoke(_)) && self.code.successors[it.index()][0] == block
+        };
+        if let Some(invoking) = before.filter(|it| self.code.exceptions.is_some() && is_return(it)) {
+            self.restore(self.out.blocks[invoking].exit);
+        } else {
+            let goes_on = before.is_some_and(|it| it.index() + 1 == block.index()) && !self.code.is_handler(block);
+            for reg in self.occupied.iter() {
+                if !goes_on || self.code.is_tracked(self.holder(reg)) {
+                    self.release(reg);
+                }
             }
         }
         self.open_ranges();
@@ -143,6 +151,8 @@ impl Pass<'_> {
             self.mark_start();
             if at + 1 == instrs.end {
                 self.leave_block(instrs.end);
+            } else if at == instrs.start {
+                self.dirty.iter().for_each(|reg| self.spill(reg));
             }
             self.instruction::<true>();
         }
@@ -151,6 +161,11 @@ impl Pass<'_> {
     /// Stores what later blocks read, and the arguments of phis.
     fn leave_block(&mut self, end: u32) {
         let (terminator, first) = (self.code.instrs[end as usize - 1], self.out.moves.len());
+        // No move may follow such a call, so the block that it returns to stores the results.
+        if let Opcode::Invoke(_) = terminator.opcode {
+            self.out.blocks[self.block].exit = self.snapshot();
+            return self.occupied.iter().for_each(|reg| self.release(reg));
+        }
         for reg in self.dirty.iter() {
             if self.out.intervals.all[self.holder(reg)].end > end {
                 self.spill(reg);

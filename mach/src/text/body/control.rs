@@ -160,7 +160,7 @@ impl<'t> BodyParser<'_, 't> {
         self.tokens.end_line()
     }
 
-    pub(super) fn landing(&mut self, targets: Vec<Target<'t>>, position: Position) -> Result<(), Error> {
+    pub(super) fn landing(&mut self, targets: Vec<Target>, position: Position) -> Result<(), Error> {
         let Ok([exception, selector]) = <[Target; 2]>::try_from(targets) else {
             return Err(Error::syntax(position, "`landing` gives two results, the exception and the selector"));
         };

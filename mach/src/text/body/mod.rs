@@ -185,7 +185,7 @@ impl<'t> BodyParser<'_, 't> {
         let word = self.tokens.take(Kind::Word, "an instruction")?;
         let (op, chunk, ordering) = find_op(word).map_err(|message| Error::syntax(position, message))?;
         if op == Op::Landing {
-            return self.landing(targets, position);
+            return self.landing(target.into_iter().chain(others).collect(), position);
         }
         let results = match op.syntax() {
             Syntax::Plain | Syntax::Test | Syntax::Atomic => usize::from(op.result().is_some()),
