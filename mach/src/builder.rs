@@ -426,7 +426,8 @@ impl<'m> Builder<'m> {
     #[inline(always)]
     fn push_plain(&mut self, op: Op, detail: Detail, typed_as: Op, operands: &[Operand], results: &[Reg]) {
         let result = results.first().map(|&reg| self.function.type_of(Arg::Reg(reg)));
-        let shared = self.shared_type(typed_as, operands, result);
+        let has_literal = operands.iter().any(|it| !matches!(it.0, Given::Typed(_)));
+        let shared = if has_literal { self.shared_type(typed_as, operands, result) } else { Type::I64 };
         let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
         // An op with a syntax of its own would break the structure, so it is left with no meaning.
         let misused = op.syntax() == Syntax::Control && detail == Detail::None;
@@ -440,8 +441,10 @@ impl<'m> Builder<'m> {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, op: Op, detail: Detail, args: impl IntoIterator<Item = Arg>, results: &[Reg]) {
-        let args = Span::append(&mut self.function.args, args);
-        self.push_settled(op, detail, args, results);
+        let start = self.function.args.len();
+        // For so few, this is quicker than `extend`.
+        args.into_iter().for_each(|arg| self.function.args.push(arg));
+        self.push_settled(op, detail, Span::new(start, self.function.args.len()), results);
     }
 
     #[inline(always)]

@@ -58,6 +58,7 @@ macro_rules! keywords {
             }
 
             /// The variant that a word spells.
+            #[inline]
             pub fn from_name(word: &str) -> Option<Self> {
                 match word { $($word => Some(Self::$variant),)* _ => None }
             }

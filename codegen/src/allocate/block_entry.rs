@@ -75,9 +75,7 @@ impl Pass<'_> {
         let (leader, hot, all) = self.count_votes();
         self.restore(leader.map(|leader| self.out.blocks[leader].exit).unwrap_or_default());
         if leader.is_none() {
-            self.out.liveness.live_in[block.index()]
-                .iter()
-                .for_each(|live| self.buffers.values[live.vreg].has_slot = true);
+            self.out.liveness.sets.live_in(block).for_each(|vreg| self.buffers.values[vreg].has_slot = true);
         }
         // Until the phis are placed, each holds the register that its argument has in the leader.
         let arguments = leader.map(|leader| self.code.terminator(leader).inputs()).unwrap_or_default();
@@ -202,8 +200,7 @@ impl Pass<'_> {
         if !demand.clobbers.is_empty() {
             excess = excess.max(i64::from(demand.call_pressure[class as usize]) - (registers & safe).len() as i64);
         }
-        let live = self.out.liveness.live_in[self.block.index()].iter().map(|live| live.vreg);
-        let absent = live.filter(|&vreg| self.code.vregs[vreg].class == class && self.reg_of(vreg).is_none());
+        let absent = self.out.liveness.sets.live_in_class(self.block, class).filter(|&it| self.reg_of(it).is_none());
         excess -= absent.filter(|&vreg| !self.is_used_in(id, vreg)).count() as i64;
         let held = self.occupied & registers;
         for reg in (held - safe).iter().chain((held & safe).iter()) {
@@ -238,16 +235,19 @@ impl Pass<'_> {
         if excess > 0 {
             self.ration_invariants(id, class, registers, excess);
         }
-        for index in 0..if excess > 0 { 0 } else { self.out.liveness.live_in[self.block.index()].len() } {
-            let vreg = self.out.liveness.live_in[self.block.index()][index].vreg;
-            if self.code.vregs[vreg].class == class
-                && self.reg_of(vreg).is_none()
+        let mut live = std::mem::take(&mut self.buffers.vregs);
+        if excess <= 0 {
+            live.extend(self.out.liveness.sets.live_in_class(self.block, class));
+        }
+        for vreg in live.drain(..) {
+            if self.reg_of(vreg).is_none()
                 && self.is_used_in(id, vreg)
                 && let Some(reg) = self.best_free(vreg, registers - self.occupied)
             {
                 self.hold(vreg, reg, false);
             }
         }
+        self.buffers.vregs = live;
         if !self.code.loops[id].has_inner {
             self.place_constants(id, registers, -excess - 1);
         }
@@ -262,8 +262,7 @@ impl Pass<'_> {
 
     /// In a loop that is short of registers, those of its invariants go to the values that it reads most.
     fn ration_invariants(&mut self, id: LoopId, class: Class, registers: RegSet, mut excess: i64) {
-        let live = self.out.liveness.live_in[self.block.index()].iter().map(|live| live.vreg);
-        let wanted = live.filter(|&vreg| self.code.vregs[vreg].class == class && self.is_used_in(id, vreg));
+        let wanted = self.out.liveness.sets.live_in_class(self.block, class).filter(|&it| self.is_used_in(id, it));
         let mut ranked: Vec<(f32, VReg)> = wanted.map(|vreg| (self.reads_per_round(id, vreg), vreg)).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut most_read = ranked.len();

@@ -113,6 +113,7 @@ impl Pass<'_> {
         }
         dying.iter().for_each(|reg| self.release(reg));
         if QUICK {
+            self.out.touched |= read | fixed(self.code.operands(instr.results()));
             (self.occupied & lost).iter().for_each(|reg| self.evict(reg));
         } else {
             self.evacuate(self.occupied & lost, lost | read);

@@ -1,19 +1,18 @@
 //! Liveness analysis, and what else the allocator wants to know ahead: uses, hints and register pressure.
 //!
-//! The code is in SSA form, so no data-flow iteration is needed. Each value is followed back from its uses to its one
-//! definition, which is known as path exploration, and takes time in proportion to the sizes of the live ranges. A
-//! backward scan of each block then marks last uses, and finds the hints and the pressure.
+//! `live_sets.rs` finds what is live into each block. A backward scan of each block then marks last uses, and finds the
+//! hints and the pressure.
 
 use mach::collections::{Lists, Span, refill};
 use mach::limits::TooTangled;
 
+use super::live_sets::{Bit, LiveSets, Paths};
 use crate::code::{BlockId, Code, Constraint, Opcode, VReg};
 use crate::machine::{PReg, RegSet};
 use crate::ssa::LoopId;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct LiveIn {
-    pub vreg: VReg,
     /// Whether some path from here reads it before any call.
     pub is_read_before_call: bool,
 }
@@ -24,8 +23,7 @@ pub(super) struct LiveRange {
     pub block: BlockId,
     /// The instruction that defines it. A phi has the first of its block.
     pub at: u32,
-    /// Its live-in blocks, in `Liveness::live_blocks`.
-    pub live_blocks: Span,
+    pub bit: Bit,
     /// The register that would save a move.
     pub hint: PReg,
     /// The instruction that wants it there, if one does.
@@ -81,10 +79,7 @@ pub(super) struct Liveness {
     pub values: Vec<LiveRange>,
     /// The instructions that read each value, in order.
     pub uses: Lists<u32>,
-    /// By block, in the order of the values, without its own phis.
-    pub live_in: Lists<LiveIn>,
-    /// The same entries, value by value.
-    pub live_blocks: Vec<(BlockId, LiveIn)>,
+    pub sets: LiveSets,
     /// A block's predecessors; for a handler, also the blocks whose exceptions go to it.
     pub before: Lists<BlockId>,
     pub block_of: Vec<BlockId>,
@@ -96,9 +91,12 @@ pub(super) struct Liveness {
     pub points: Vec<u32>,
     reads: Vec<(VReg, u32)>,
     first_call: Vec<u32>,
-    /// The last value that was found live into each block.
-    visited: Vec<VReg>,
-    stacks: [Vec<BlockId>; 2],
+    /// By group: the values that are live at the end of the block that is being scanned, and those that are live across
+    /// a hot call from the start of a block to its end.
+    live_out: Vec<u64>,
+    crossing: Vec<u64>,
+    out_groups: Vec<u32>,
+    points_before: u32,
     live_count: [u32; 2],
     calls_met: u32,
 }
@@ -106,26 +104,23 @@ pub(super) struct Liveness {
 impl Liveness {
     /// In the quick tier, what it finds is true only of the tracked values.
     pub fn analyse(&mut self, code: &mut Code) -> Result<(), TooTangled> {
-        self.live_blocks.clear();
         self.tracked.clear();
         self.points.clear();
         if code.is_quick && !code.has_setjmp && !code.vregs.iter().any(|it| it.is_root) {
-            self.live_in.fill(code.blocks.len(), std::iter::empty());
+            self.sets.clear(code);
             return Ok(());
         }
         self.index(code);
-        if code.blocks.len() > 1 {
-            refill(&mut self.visited, code.blocks.len(), VReg::NONE);
-            let is_followed =
-                |&it: &VReg| if code.is_quick { code.is_tracked(it) } else { !code.vregs[it].is_constant };
-            for vreg in (1..code.vregs.len()).map(VReg::new).filter(is_followed) {
-                self.explore_paths(code, vreg);
-                TooTangled::check(self.live_blocks.len(), code.budget.live)?;
-            }
-        }
-        self.live_in.fill(code.blocks.len(), self.live_blocks.iter().map(|&(block, live)| (block.index(), live)));
+        let Self { uses, before, block_of, first_call, sets, values, .. } = self;
+        sets.find(code, values, Paths { uses, before, block_of, first_call })?;
+        refill(&mut self.live_out, self.sets.groups.len(), 0);
+        refill(&mut self.crossing, self.sets.groups.len(), 0);
+        self.out_groups.clear();
         refill(&mut self.loops, code.loops.len(), LoopPressure::default());
         code.block_ids().rev().for_each(|block| self.scan(code, block));
+        for (group, &bits) in self.crossing.iter().enumerate() {
+            self.sets.members(group, bits).for_each(|vreg| self.values[vreg].crosses_call = true);
+        }
         for id in (1..code.loops.len()).map(LoopId::new) {
             let inner = self.loops[id];
             self.loops[code.loops[id].parent].include(inner);
@@ -134,8 +129,7 @@ impl Liveness {
     }
 
     pub fn find(&self, block: BlockId, vreg: VReg) -> Option<LiveIn> {
-        let live = &self.live_in[block.index()];
-        live.binary_search_by_key(&vreg, |it| it.vreg).ok().map(|index| live[index])
+        self.sets.get(block, self.values[vreg].bit)
     }
 
     /// Finds the definition and the uses of each value.
@@ -168,67 +162,40 @@ impl Liveness {
         self.before.fill(code.blocks.len(), normal.chain(raising));
     }
 
-    /// Follows a value back from its uses to its definition: first along paths without calls, then along the rest.
-    fn explore_paths(&mut self, code: &Code, vreg: VReg) {
-        let Self {
-            values, uses, live_blocks, before, block_of, first_call, visited, stacks: [call_free, others], ..
-        } = self;
-        let (value, start) = (&mut values[vreg], live_blocks.len());
-        let (defining, first_call, visited) = (value.block, &first_call[..], &mut visited[..]);
-        for &at in &uses[vreg.index()] {
-            let block = block_of[at as usize];
-            match (block == defining, at <= first_call[block.index()]) {
-                (true, is_before_call) => value.is_read_before_call |= is_before_call,
-                (false, true) => call_free.push(block),
-                (false, false) => others.push(block),
-            }
-        }
-        while let Some(block) = call_free.pop() {
-            if std::mem::replace(&mut visited[block.index()], vreg) == vreg {
-                continue;
-            }
-            live_blocks.push((block, LiveIn { vreg, is_read_before_call: true }));
-            let is_handler = code.is_handler(block);
-            for &before in &before[block.index()] {
-                let is_call_free = !is_handler && first_call[before.index()] == u32::MAX;
-                if before == defining {
-                    value.is_read_before_call |= is_call_free;
-                } else if visited[before.index()] != vreg {
-                    if is_call_free { call_free.push(before) } else { others.push(before) }
+    /// Starts the scan of a block with the values that are live at its end.
+    fn start_scan(&mut self, code: &Code, block: BlockId) {
+        (self.live_count, self.calls_met, self.points_before) = ([0; 2], 0, self.points.len() as u32);
+        self.out_groups.drain(..).for_each(|group| self.live_out[group as usize] = 0);
+        for &after in code.successors[block.index()].iter().chain(&code.handler(block)) {
+            for word in &self.sets.words[after.index()] {
+                let live_out = &mut self.live_out[word.group as usize];
+                if std::mem::replace(live_out, *live_out | word.live) == 0 {
+                    self.out_groups.push(word.group);
                 }
             }
         }
-        while let Some(block) = others.pop() {
-            if std::mem::replace(&mut visited[block.index()], vreg) == vreg {
-                continue;
-            }
-            live_blocks.push((block, LiveIn { vreg, is_read_before_call: false }));
-            for &before in &before[block.index()] {
-                if before != defining && visited[before.index()] != vreg {
-                    others.push(before);
-                }
-            }
+        for &group in &self.out_groups {
+            let (live, floats) = (self.live_out[group as usize], self.sets.groups[group as usize].floats);
+            self.live_count[0] += (live & !floats).count_ones();
+            self.live_count[1] += if live & floats == 0 { 0 } else { (live & floats).count_ones() };
         }
-        value.live_blocks = Span::new(start, live_blocks.len());
     }
 
-    /// Starts the scan of a block with the values that are live at its end.
-    fn start_scan(&mut self, code: &Code, block: BlockId, stamp: u32) {
-        let (values, vregs, points_met) = (&mut self.values[..], &code.vregs[..], self.points.len() as u32);
-        (self.live_count, self.calls_met) = ([0; 2], 0);
-        for &after in code.successors[block.index()].iter().chain(&code.handler(block)) {
-            for live in &self.live_in[after.index()] {
-                if values[live.vreg.index()].come_alive(stamp, 0, points_met) {
-                    self.live_count[vregs[live.vreg.index()].class as usize] += 1;
-                }
-            }
+    /// A value that is live at the end of the block comes alive only when the scan first has to do with it.
+    #[inline(always)]
+    fn meet(&mut self, vreg: VReg, stamp: u32) -> &mut LiveRange {
+        let value = &mut self.values[vreg];
+        if value.live_in_scan != stamp && self.live_out[value.bit.group()] & value.bit.mask() != 0 {
+            value.come_alive(stamp, 0, self.points_before);
         }
+        value
     }
 
     /// Returns whether the value was dead until the scan met this use, which is then its last.
     #[inline]
     fn reach_use(&mut self, code: &Code, vreg: VReg, stamp: u32) -> bool {
-        let is_last = self.values[vreg].come_alive(stamp, self.calls_met, self.points.len() as u32);
+        let (calls_met, points_met) = (self.calls_met, self.points.len() as u32);
+        let is_last = self.meet(vreg, stamp).come_alive(stamp, calls_met, points_met);
         self.live_count[code.vregs[vreg].class as usize] += u32::from(is_last);
         is_last
     }
@@ -244,12 +211,12 @@ impl Liveness {
     /// Returns whether the value was live. It is defined just before `start`.
     #[inline]
     fn reach_definition(&mut self, code: &Code, vreg: VReg, start: u32, stamp: u32) -> bool {
-        let (value, info) = (&mut self.values[vreg], code.vregs[vreg]);
+        let (calls_met, value, info) = (self.calls_met, self.meet(vreg, stamp), code.vregs[vreg]);
         if value.live_in_scan != stamp {
             return false;
         }
         value.live_in_scan = 0;
-        value.crosses_call |= value.calls_met != self.calls_met;
+        value.crosses_call |= value.calls_met != calls_met;
         self.live_count[info.class as usize] -= 1;
         self.track(code, vreg, start);
         true
@@ -263,8 +230,7 @@ impl Liveness {
         if matches!(first.opcode, Opcode::Jump) && first.operands.is_empty() && info.phis.is_empty() {
             return;
         }
-        let points_before = self.points.len();
-        self.start_scan(code, block, stamp);
+        self.start_scan(code, block);
         let is_hot = !info.cold || code.blocks[code.loops[info.innermost].start as usize].cold;
         let mut demand = LoopPressure::default();
         for at in (info.instrs.start..info.instrs.end).rev() {
@@ -302,14 +268,30 @@ impl Liveness {
             code.operands[index].is_last =
                 !self.reach_definition(code, code.operands[index].vreg, info.instrs.start, stamp);
         }
-        for index in 0..if self.points.len() > points_before { self.live_in[block.index()].len() } else { 0 } {
-            self.track(code, self.live_in[block.index()][index].vreg, info.instrs.start);
-        }
-        for live in if self.calls_met > 0 { &self.live_in[block.index()] } else { &[] } {
-            self.values[live.vreg].crosses_call |= self.values[live.vreg].calls_met != self.calls_met;
+        if self.calls_met > 0 || self.points.len() as u32 > self.points_before {
+            self.finish_scan(code, block, stamp);
         }
         if is_hot {
             self.loops[info.innermost].include(demand);
+        }
+    }
+
+    /// Notes the calls and the points that the values which are live into a block have met in it.
+    fn finish_scan(&mut self, code: &Code, block: BlockId, stamp: u32) {
+        let Self { sets, values, live_out, crossing, tracked, points, .. } = self;
+        let start = code.blocks[block].instrs.start;
+        for word in &sets.words[block.index()] {
+            let group = word.group as usize;
+            for vreg in sets.members(group, word.live & sets.groups[group].tracked) {
+                let met = if values[vreg].live_in_scan == stamp { values[vreg].points_met } else { self.points_before };
+                tracked.extend(points.get(met as usize).map(|&last| (vreg, Span { start, end: last + 1 })));
+            }
+            if self.calls_met > 0 {
+                crossing[group] |= word.live & live_out[group];
+                for vreg in sets.members(group, word.live & !live_out[group]) {
+                    values[vreg].crosses_call |= values[vreg].calls_met != self.calls_met;
+                }
+            }
         }
     }
 

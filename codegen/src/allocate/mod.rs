@@ -20,6 +20,7 @@
 mod block_entry;
 pub(crate) mod check;
 mod instruction;
+mod live_sets;
 mod liveness;
 mod parallel_moves;
 mod quick;
@@ -83,6 +84,8 @@ pub struct Allocation {
     liveness: Liveness,
     intervals: quick::Intervals,
     pub slot_count: u32,
+    /// In the quick tier: all the registers of instructions with fixed operands. No others get a callee-saved one.
+    pub touched: RegSet,
 }
 
 impl Allocation {
@@ -116,7 +119,7 @@ impl Allocation {
     pub fn places_on_entry(&self, code: &Code, block: BlockId) -> Vec<(VReg, Location)> {
         let held = &self.held[self.blocks[block].entry.range()];
         let phis = code.operands(code.blocks[block].phis).iter().filter(|phi| !phi.is_last).map(|phi| phi.vreg);
-        let live = self.liveness.live_in[block.index()].iter().map(|it| it.vreg).chain(phis);
+        let live = self.liveness.sets.live_in(block).chain(phis);
         let mut unstored: Vec<VReg> = held.iter().filter(|it| it.is_dirty).map(|it| it.vreg).collect();
         unstored.sort_unstable();
         let stored = live.filter(|vreg| unstored.binary_search(vreg).is_err());
@@ -134,9 +137,6 @@ struct ValueState {
     kept_until: u32,
     /// Of a tracked value: its range in the current block, in `Liveness::tracked`.
     range: u32,
-    /// The block that `Pass::mark_live_in` last found it live into, plus one, and what holds of it there.
-    live_into: u32,
-    is_read_before_call: bool,
 }
 
 #[derive(Default)]
@@ -150,10 +150,13 @@ pub struct Allocator {
 struct Buffers {
     values: Vec<ValueState>,
     votes: Vec<block_entry::Vote>,
+    /// By group: what is live into the current block.
+    live_in: Vec<live_sets::Word>,
     /// The registers that each loop's header holds values in.
     loop_registers: Vec<RegSet>,
     parallel: parallel_moves::ParallelMove,
     regs: Vec<PReg>,
+    vregs: Vec<VReg>,
 }
 
 /// The pass itself. Until the slots are assigned, the number in a `Location::Slot` is that of the virtual register.
@@ -183,6 +186,7 @@ impl Allocator {
         out.roots.clear();
         out.starts.clear();
         out.held.clear();
+        out.touched = RegSet::EMPTY;
         refill(&mut out.blocks, code.blocks.len(), BlockStates::default());
         refill(&mut buffers.values, code.vregs.len(), ValueState::default());
         let (holders, empty) = ([VReg::NONE; PReg::COUNT], RegSet::EMPTY);
@@ -191,6 +195,7 @@ impl Allocator {
         if pass.code.is_quick {
             return pass.run_quickly(slots).map(|()| &*out);
         }
+        refill(&mut pass.buffers.live_in, pass.out.liveness.sets.groups.len(), live_sets::Word::default());
         refill(&mut pass.buffers.votes, pass.code.vregs.len(), block_entry::Vote::default());
         refill(&mut pass.buffers.loop_registers, pass.code.loops.len(), RegSet::EMPTY);
         pass.code.block_ids().for_each(|block| pass.run(block));
@@ -223,19 +228,17 @@ impl Pass<'_> {
 
     /// Makes `block` the current one, and marks the values that are live into it, so that `live_in` need not search.
     fn mark_live_in(&mut self, block: BlockId) {
-        let values = &mut self.buffers.values[..];
+        let (words, live_in) = (&self.out.liveness.sets.words, &mut self.buffers.live_in[..]);
+        words[self.block.index()].iter().for_each(|word| live_in[word.group as usize].live = 0);
+        words[block.index()].iter().for_each(|&word| live_in[word.group as usize] = word);
         self.block = block;
-        for live in &self.out.liveness.live_in[block.index()] {
-            let value = &mut values[live.vreg.index()];
-            (value.live_into, value.is_read_before_call) = (block.index() as u32 + 1, live.is_read_before_call);
-        }
     }
 
     /// Whether a value is live into the current block.
     #[inline]
     fn live_in(&self, vreg: VReg) -> Option<LiveIn> {
-        let ValueState { live_into, is_read_before_call, .. } = self.buffers.values[vreg];
-        (live_into == self.block.index() as u32 + 1).then_some(LiveIn { vreg, is_read_before_call })
+        let bit = self.out.liveness.values[vreg].bit;
+        self.buffers.live_in[bit.group()].get(bit)
     }
 
     #[inline]

@@ -27,8 +27,8 @@ pub(super) struct SlotAssigner {
     groups: Vec<Group>,
     /// The last value that was found live out of each block.
     live_out: Vec<VReg>,
-    /// By block: its start, and the end of the last block before it.
-    reaches: Vec<Span>,
+    /// By group of the live sets: the spilled values whose intervals may yet grow.
+    open: Vec<u64>,
     ranges: Vec<Span>,
     order: Vec<(u32, u32)>,
     busy: BinaryHeap<Reverse<(u32, u32)>>,
@@ -54,14 +54,17 @@ impl SlotAssigner {
         refill(slots, code.vregs.len(), NONE);
         refill(&mut self.live_out, code.blocks.len(), VReg::NONE);
         self.groups.clear();
-        self.reaches.clear();
+        refill(&mut self.open, liveness.sets.groups.len(), 0);
         for vreg in spilled {
-            let interval = self.interval(code, liveness, vreg);
-            self.add_group(vreg, interval, slots);
+            let (start, bit) = (definition(code, liveness, vreg), liveness.values[vreg].bit);
+            let end = liveness.uses[vreg.index()].last().map_or(0, |at| 2 * at + 1).max(start + 1);
+            self.add_group(vreg, Span { start, end }, slots);
+            self.open[bit.group()] |= bit.mask();
         }
         if self.groups.is_empty() {
             return 0;
         }
+        self.extend_intervals(code, liveness, slots);
         for block in code.block_ids().filter(|&block| !code.blocks[block].phis.is_empty()) {
             for &before in &code.predecessors[block.index()] {
                 for (phi, argument) in
@@ -106,28 +109,29 @@ impl SlotAssigner {
         count
     }
 
-    /// From the first place where a value is live to the last.
-    fn interval(&mut self, code: &Code, liveness: &Liveness, vreg: VReg) -> Span {
-        if self.reaches.is_empty() {
-            self.reaches.extend(code.block_ids().map(|block| {
-                let ends = liveness.before[block.index()].iter().map(|&before| code.blocks[before].instrs.end);
-                Span { start: 2 * code.blocks[block].instrs.start, end: 2 * ends.max().unwrap_or(0) }
-            }));
+    /// A value that is live into a block is so at the end of all those before it. The furthest ends are taken first.
+    fn extend_intervals(&mut self, code: &Code, liveness: &Liveness, groups: &[u32]) {
+        self.order.clear();
+        self.order.extend(code.block_ids().map(|block| {
+            let ends = liveness.before[block.index()].iter().map(|&before| 2 * code.blocks[before].instrs.end);
+            (ends.fold(2 * code.blocks[block].instrs.start + 1, u32::max), block.index() as u32)
+        }));
+        self.order.sort();
+        for &(end, block) in self.order.iter().rev() {
+            for word in &liveness.sets.words[block as usize] {
+                let open = &mut self.open[word.group as usize];
+                for vreg in liveness.sets.members(word.group as usize, *open & word.live) {
+                    let interval = &mut self.groups[groups[vreg.index()] as usize].interval;
+                    interval.end = interval.end.max(end);
+                }
+                *open &= !word.live;
+            }
         }
-        let start = definition(code, liveness, vreg);
-        let end = liveness.uses[vreg.index()].last().map_or(0, |at| 2 * at + 1).max(start + 1);
-        liveness.live_blocks[liveness.values[vreg].live_blocks.range()].iter().fold(
-            Span { start, end },
-            |interval, &(block, _)| {
-                let reach = self.reaches[block];
-                Span { start: interval.start.min(reach.start), end: interval.end.max(reach.end).max(reach.start + 1) }
-            },
-        )
     }
 
     fn find_ranges(&mut self, code: &Code, liveness: &Liveness, vreg: VReg) {
         let (value, uses) = (liveness.values[vreg], &liveness.uses[vreg.index()]);
-        let live_in = liveness.live_blocks[value.live_blocks.range()].iter().map(|&(block, _)| block);
+        let live_in = liveness.sets.blocks(value.bit);
         live_in
             .clone()
             .flat_map(|block| &liveness.before[block.index()])

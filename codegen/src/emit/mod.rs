@@ -242,7 +242,7 @@ impl<T: Target> Emitter<'_, T> {
         instrs.for_each(|at| self.instruction(block, at));
     }
 
-    #[inline]
+    #[inline(always)]
     fn tracked_moves(&mut self, moves: &[Move]) {
         if !moves.is_empty() {
             let start = self.asm.offset();
@@ -286,15 +286,17 @@ impl<T: Target> Emitter<'_, T> {
     #[inline]
     fn instruction(&mut self, block: BlockId, at: usize) {
         let instr = &self.code.instrs[at];
-        self.set_origin(instr.origin);
-        self.tracker.iter_mut().for_each(|tracker| tracker.reach(instr.origin, self.asm.offset()));
+        if self.input.options.debug | self.input.options.listing {
+            self.set_origin(instr.origin);
+            self.tracker.iter_mut().for_each(|tracker| tracker.reach(instr.origin, self.asm.offset()));
+        }
         self.asm.flags_are_live = match instr.opcode {
             Opcode::Machine(inst) => T::reads_flags(self.selection.insts[inst as usize]),
             opcode => matches!(opcode, Opcode::Branch(_) | Opcode::Guard(_)),
         };
         self.tracked_moves(self.allocation.moves_before(at));
-        let mut regs = [PReg::NONE; 5];
-        regs.iter_mut().zip(self.code.operands(instr.operands)).for_each(|(reg, operand)| *reg = operand.reg);
+        let operands = self.code.operands(instr.operands);
+        let regs: [PReg; 5] = std::array::from_fn(|index| operands.get(index).map_or(PReg::NONE, |it| it.reg));
         if self.asm.is_listing() {
             self.asm.reason = instr.rule.map_or(instr.opcode.reason(), |rule| T::RULE_NAMES[usize::from(rule)]);
         }

@@ -21,6 +21,7 @@ impl<T: Target> Emitter<'_, T> {
         Memory { base: self.frame.base, offset: self.frame.slot(slot) }
     }
 
+    #[inline(never)]
     pub(super) fn moves(&mut self, moves: &[Move]) {
         // Stores in a row do not depend on one another, and nor do loads.
         for run in moves.chunk_by(|a, b| transfer(a).zip(transfer(b)).is_some_and(|(a, b)| a.0 == b.0)) {

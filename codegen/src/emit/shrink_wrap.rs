@@ -26,6 +26,14 @@ impl ShrinkWrap {
     /// Finds the blocks that need the frame themselves, and returns the callee-saved registers that they write.
     pub fn find_needs(&mut self, code: &Code, allocation: &Allocation) -> RegSet {
         let mut all_written = RegSet::EMPTY;
+        // The quick tier sets up any frame on entry, and seldom writes such a register.
+        if code.is_quick
+            && allocation.slot_count + code.cell_count > 0
+            && (allocation.touched & code.callee_saved).is_empty()
+        {
+            self.worklist.push(BlockId::new(0));
+            return all_written;
+        }
         for block in code.block_ids() {
             let (touches_frame, written) = needs(code, allocation, block);
             all_written |= written;
@@ -39,6 +47,10 @@ impl ShrinkWrap {
 
     /// Decides from those needs which blocks run within the frame.
     pub fn place_prologues(&mut self, input: Input, code: &Code, frame: &Frame) {
+        if code.is_quick && !self.worklist.is_empty() {
+            self.worklist.clear();
+            return refill(&mut self.is_framed, code.blocks.len(), true);
+        }
         refill(&mut self.is_framed, code.blocks.len(), false);
         self.spread(code);
         let prologues = code.block_ids().filter(|&block| self.has_prologue(code, block)).count();
@@ -46,7 +58,7 @@ impl ShrinkWrap {
         let most = MAX_PROLOGUES - usize::from(frame.is_checked);
         // With no link register, a profiler that follows the chain would miss the caller of code without a frame.
         let always_links = frame.is_chained && input.target.isa.pushed_by_call > 0;
-        if always_links || prologues > if input.options.optimise && !input.wants_small_code() { most } else { 0 } {
+        if always_links || prologues > if input.wants_small_code() { 0 } else { most } {
             self.is_framed.fill(true);
         }
     }

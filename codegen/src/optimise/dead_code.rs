@@ -86,6 +86,9 @@ impl DeadCode {
                     marks.mark(node.args[0]);
                     graph.cells[cell].is_used = true;
                 }
+                Kind::Pure(_) | Kind::Load(_) | Kind::Store(_) => {
+                    node.args.into_iter().filter(|&it| it != Value::NONE).for_each(|it| marks.mark(it))
+                }
                 _ => graph.operands(node).iter().for_each(|&operand| marks.mark(operand)),
             }
         }

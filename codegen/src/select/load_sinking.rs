@@ -3,7 +3,7 @@
 use mach::{Chunk, Effects};
 
 use super::{Rules, Selector};
-use crate::ssa::{Kind, Value};
+use crate::ssa::{Access, Kind, Value};
 use crate::switches::Optimisation;
 
 /// How many nodes a load may sink past, and how many levels of a pattern it may lie below.
@@ -32,14 +32,18 @@ impl<T: Rules> Selector<'_, T> {
     /// The chunk and address of a plain load that the instruction at hand may perform itself, once.
     #[inline]
     pub fn sinkable(&self, load: Value) -> Option<(Chunk, Value, i64)> {
+        let Kind::Load(access) = self.graph.nodes[load].kind else { return None };
+        self.input.runs(Optimisation::LoadSinking).then(|| self.sink(load, access))?
+    }
+
+    #[inline(never)]
+    fn sink(&self, load: Value, access: Access) -> Option<(Chunk, Value, i64)> {
         let (graph, node) = (self.graph, &self.graph.nodes[load]);
-        let Kind::Load(access) = node.kind else { return None };
         let Reader { operands, previous } = self.out.buffers.reader;
         let earlier = std::iter::successors(Some(previous), |&it| Some(graph.previous(it)));
         let mut passable = (earlier.take(MAX_SUNK_NODES))
             .take_while(|&it| it != Value::NONE && !graph.nodes[it].kind.effects().intersects(Effects::WRITES));
-        let can_sink = self.input.runs(Optimisation::LoadSinking)
-            && graph.uses[load] == 1
+        let can_sink = graph.uses[load] == 1
             && !access.op.effects().intersects(Effects::ORDERED)
             && operands.iter().any(|&operand| self.leads_to(operand, load, MAX_SUNK_DEPTH))
             && passable.any(|it| it == load);

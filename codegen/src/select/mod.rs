@@ -169,20 +169,25 @@ impl<T: Rules> Selector<'_, T> {
         VReg::new(self.out.code.vregs.len() - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn vreg(&mut self, value: Value) -> VReg {
-        if self.out.buffers.vregs[value] == VReg::NONE {
-            let node @ Node { ty, .. } = &self.graph.nodes[value];
-            self.out.buffers.vregs[value] = match structure::constant(&self.out.code, node) {
-                Some(constant) => self.constant_vreg(constant),
-                None => {
-                    self.new_vreg(VRegInfo { class: Class::of(*ty), is_root: *ty == Type::Val, ..VRegInfo::default() })
-                }
-            };
+        match self.out.buffers.vregs[value] {
+            VReg::NONE => self.first_vreg(value),
+            vreg => vreg,
         }
-        self.out.buffers.vregs[value]
     }
 
+    fn first_vreg(&mut self, value: Value) -> VReg {
+        let node @ Node { ty, .. } = &self.graph.nodes[value];
+        let vreg = match structure::constant(&self.out.code, node) {
+            Some(constant) => self.constant_vreg(constant),
+            None => self.new_vreg(VRegInfo { class: Class::of(*ty), is_root: *ty == Type::Val, ..VRegInfo::default() }),
+        };
+        self.out.buffers.vregs[value] = vreg;
+        vreg
+    }
+
+    #[inline(never)]
     pub fn constant_vreg(&mut self, constant: Constant) -> VReg {
         let Selection { code, buffers, .. } = self.out;
         *buffers.constants.entry(constant).or_insert_with(|| {
@@ -219,9 +224,13 @@ impl<T: Rules> Selector<'_, T> {
     /// Adds an instruction whose operands have been pushed from `start` on.
     #[inline]
     fn close(&mut self, opcode: Opcode, start: usize, results: usize) -> &mut Instr {
+        self.close_as(opcode, start, results, has_fixed(&self.out.code.operands[start..]))
+    }
+
+    #[inline(always)]
+    fn close_as(&mut self, opcode: Opcode, start: usize, results: usize, has_fixed: bool) -> &mut Instr {
         let code = &mut self.out.code;
         let operands = Span::new(start, code.operands.len());
-        let has_fixed = code.operands(operands).iter().any(|operand| operand.constraint == Constraint::Fixed);
         let (result_count, origin) = (results as u8, self.origin);
         code.instrs.push_mut(Instr {
             opcode,
@@ -235,11 +244,12 @@ impl<T: Rules> Selector<'_, T> {
         })
     }
 
+    #[inline]
     fn push(&mut self, opcode: Opcode, results: &[Operand], inputs: &[Operand]) -> &mut Instr {
         let start = self.out.code.operands.len();
         self.out.code.operands.extend_from_slice(results);
         self.out.code.operands.extend_from_slice(inputs);
-        self.close(opcode, start, results.len())
+        self.close_as(opcode, start, results.len(), has_fixed(results) || has_fixed(inputs))
     }
 
     /// Adds an instruction of the target, and returns the new registers that it writes.
@@ -251,19 +261,22 @@ impl<T: Rules> Selector<'_, T> {
         inputs: [(VReg, Option<PReg>); M],
     ) -> [VReg; N] {
         let start = self.out.code.operands.len();
+        let has_fixed = written.iter().any(|it| it.1.is_some()) || inputs.iter().any(|it| it.1.is_some());
         let results = written.map(|(Written(class, constraint), fixed)| {
             let vreg = self.new_vreg(VRegInfo { class, ..VRegInfo::default() });
             self.out.code.operands.push(fixed.map_or(Operand::new(vreg, constraint), |reg| Operand::fixed(vreg, reg)));
             vreg
         });
         // Registers that are absent at the end need no operand.
-        let is_absent = |input: &&(VReg, _)| input.0 == VReg::NONE && self.input.target.isa.zero == PReg::NONE;
-        for &(input, fixed) in &inputs[..M - inputs.iter().rev().take_while(is_absent).count()] {
+        for (index, &(input, fixed)) in inputs.iter().enumerate() {
+            if inputs[index..].iter().all(|it| it.0 == VReg::NONE) && self.input.target.isa.zero == PReg::NONE {
+                break;
+            }
             let operand = fixed.map_or(self.read(input), |reg| Operand::fixed(input, reg));
             self.out.code.operands.push(operand);
         }
         self.out.insts.push(inst);
-        self.close(Opcode::Machine(self.out.insts.len() as u32 - 1), start, N);
+        self.close_as(Opcode::Machine(self.out.insts.len() as u32 - 1), start, N, has_fixed);
         results
     }
 
@@ -281,4 +294,9 @@ impl<T: Rules> Selector<'_, T> {
         let input = self.any(value);
         self.push(Opcode::Store(area, bytes), &[], &[input]);
     }
+}
+
+#[inline(always)]
+fn has_fixed(operands: &[Operand]) -> bool {
+    operands.iter().any(|operand| operand.constraint == Constraint::Fixed)
 }

@@ -36,7 +36,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Inserts a node just as it is given.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, kind: Kind, ty: Type, args: [Value; 3]) -> Value {
         let value = self.graph.new_node(Node { origin: self.origin, epoch: self.epoch, ..Node::new(kind, ty, args) });
         self.graph.insert(value, self.block, self.before);

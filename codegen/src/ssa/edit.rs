@@ -60,7 +60,7 @@ impl Graph {
     }
 
     /// Puts a node that is on no list before another, or at the end of the block if that is `NONE`.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: Value, block: Block, before: Value) {
         let back = if before == Value::NONE { &mut self.blocks[block].last } else { &mut self.nodes[before].previous };
         let previous = std::mem::replace(back, value);
@@ -105,14 +105,17 @@ impl Graph {
     }
 
     /// Makes a node read the values that stand for its operands.
-    #[inline]
+    #[inline(always)]
     pub fn resolve_operands(&mut self, value: Value) {
         match self.nodes[value] {
             Node { kind: Kind::Call(_, _, list) | Kind::LoweredCall(_, Passed { values: list, .. }), .. } => {
                 self.resolve_list(list)
             }
             Node { args: [x, y, z], .. } => {
-                self.nodes[value].args = [self.resolve(x), self.resolve(y), self.resolve(z)]
+                let is_replaced = |it: Value| matches!(self.nodes[it].kind, Kind::Replaced(_));
+                if is_replaced(x) || is_replaced(y) || z != Value::NONE {
+                    self.nodes[value].args = [self.resolve(x), self.resolve(y), self.resolve(z)]
+                }
             }
         }
     }

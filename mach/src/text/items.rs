@@ -110,7 +110,7 @@ pub(super) enum Body<'t> {
 }
 
 impl<'t> Tokens<'t> {
-    #[inline]
+    #[inline(always)]
     pub fn ty(&mut self) -> Result<Type, Error> {
         self.keyword("a type", Type::from_name)
     }
@@ -201,7 +201,7 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads a reference to a location, if one is there.
-    #[inline]
+    #[inline(always)]
     pub fn location(&mut self, locations: &HashMap<&str, LocationId>) -> Result<LocationId, Error> {
         match self.kind() {
             Kind::Location => self.keyword("a location that is declared", |name| locations.get(name).copied()),

@@ -24,7 +24,7 @@ impl<'t> Tokens<'t> {
             return Err(Error::new("the text is larger than 4 GiB").with_kind(ErrorKind::Limit));
         }
         let mut items = Self::of_bodies(text);
-        scan(text, 0..text.len(), &mut items.tokens, None).map(|()| items)
+        scan(text, 0..text.len(), &mut items.tokens, &mut items.regs, true).map(|()| items)
     }
 
     /// There are none until `load`.
@@ -35,7 +35,7 @@ impl<'t> Tokens<'t> {
     pub fn load(&mut self, body: Range<usize>) -> Result<(), Error> {
         self.at = 0;
         self.regs.reset(body.len());
-        scan(self.text, body, &mut self.tokens, Some(&mut self.regs))
+        scan(self.text, body, &mut self.tokens, &mut self.regs, false)
     }
 
     /// Finds the first fault in the tokens of a whole text.
@@ -47,7 +47,7 @@ impl<'t> Tokens<'t> {
         self.tokens.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self) -> Kind {
         self.tokens[self.at].kind
     }
@@ -56,13 +56,13 @@ impl<'t> Tokens<'t> {
         self.tokens[index].kind
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> &'t str {
         let token = self.tokens[self.at];
         &self.text[token.start as usize..token.end as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek_bytes(&self) -> &'t [u8] {
         let token = self.tokens[self.at];
         &self.text.as_bytes()[token.start as usize..token.end as usize]
@@ -128,7 +128,12 @@ impl<'t> Tokens<'t> {
 
     #[inline(always)]
     pub fn expect(&mut self, text: &str) -> Result<(), Error> {
-        if self.eat(text) { Ok(()) } else { Err(self.expected(&["`", text, "`"].concat())) }
+        if self.eat(text) { Ok(()) } else { Err(self.expected_text(text)) }
+    }
+
+    #[cold]
+    fn expected_text(&self, text: &str) -> Error {
+        self.expected(&format!("`{text}`"))
     }
 
     pub fn open_brace(&mut self) -> Result<(), Error> {
@@ -144,7 +149,7 @@ impl<'t> Tokens<'t> {
         self.at = self.block_end();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip_lines(&mut self) {
         while self.kind() == Kind::LineEnd {
             self.at += 1;
@@ -160,17 +165,17 @@ impl<'t> Tokens<'t> {
         self.peek() != "{"
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at_line_end(&self) -> bool {
         matches!(self.kind(), Kind::LineEnd | Kind::End) || self.is("}")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_line(&self) -> Result<(), Error> {
         if self.at_line_end() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, kind: Kind, what: &str) -> Result<&'t str, Error> {
         if self.kind() != kind {
             return Err(self.expected(what));
@@ -181,7 +186,7 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads a word that `lookup` knows.
-    #[inline]
+    #[inline(always)]
     pub fn keyword<T>(&mut self, what: &str, lookup: impl FnOnce(&str) -> Option<T>) -> Result<T, Error> {
         let found = lookup(self.peek()).ok_or_else(|| self.expected(what))?;
         self.at += 1;
@@ -205,12 +210,13 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads a register of a body.
-    #[inline]
+    #[inline(always)]
     pub fn reg(&mut self) -> Result<RegName, Error> {
         let token = self.tokens[self.at];
         if token.kind == Kind::Reg && self.text.as_bytes()[token.end as usize - 1] != b'"' {
             self.at += 1;
         } else {
+            std::hint::cold_path();
             self.name(Kind::Reg, "a register")?;
         }
         Ok(RegName::new(token.index as usize))

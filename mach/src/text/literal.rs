@@ -15,6 +15,15 @@ impl Tokens<'_> {
         number.filter(|&number| number <= most).inspect(|_| self.at += 1)
     }
 
+    /// The same, unless it states its type.
+    #[inline]
+    pub fn plain_integer(&mut self) -> Option<i64> {
+        let number = self.small_integer(i64::MAX)?;
+        let is_typed = self.is(":");
+        self.at -= usize::from(is_typed);
+        (!is_typed).then_some(number)
+    }
+
     /// Reads an integer that fits in `bits`, signed or unsigned.
     #[inline]
     pub fn integer(&mut self, bits: u32) -> Result<i64, Error> {

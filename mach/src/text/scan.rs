@@ -10,6 +10,7 @@ use std::ops::Range;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::literal::unescape;
+use crate::collections::refill;
 use crate::{Error, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ crate::index_type! {
 #[derive(Default)]
 pub(super) struct RegNames<'t> {
     pub names: Vec<Cow<'t, str>>,
+    /// By the number that a name is, if that is small. Generated text has mostly such names.
+    numbered: Vec<Option<RegName>>,
     table: HashTable<(u64, RegName)>,
     hasher: DefaultHashBuilder,
 }
@@ -52,18 +55,34 @@ pub(super) struct RegNames<'t> {
 impl<'t> RegNames<'t> {
     pub fn reset(&mut self, bytes: usize) {
         self.names.clear();
+        refill(&mut self.numbered, bytes / 16, None);
         // Clearing takes time in proportion to the capacity, which a small body should not pay for a large one.
-        if (bytes / 32..bytes + 256).contains(&self.table.capacity()) {
-            self.table.clear();
-        } else {
-            self.table = HashTable::with_capacity(bytes / 32);
+        if self.table.capacity() > bytes + 256 {
+            self.table = HashTable::new();
+        }
+        self.table.clear();
+    }
+
+    pub fn intern(&mut self, name: Cow<'t, str>) -> RegName {
+        let (end, number) = leading_number(name.as_bytes(), 0);
+        match self.numbered.get(number) {
+            Some(_) if end == name.len() => self.intern_number(number, || name),
+            _ => self.intern_other(name),
         }
     }
 
-    /// Most names fit in their keys, and then need no comparing.
     #[inline(always)]
-    pub fn intern(&mut self, name: Cow<'t, str>) -> RegName {
-        let Self { names, table, hasher } = self;
+    fn intern_number(&mut self, number: usize, name: impl FnOnce() -> Cow<'t, str>) -> RegName {
+        *self.numbered[number].get_or_insert_with(|| {
+            self.names.push(name());
+            RegName::new(self.names.len() - 1)
+        })
+    }
+
+    /// Most names fit in their keys, and then need no comparing.
+    #[inline(never)]
+    fn intern_other(&mut self, name: Cow<'t, str>) -> RegName {
+        let Self { names, table, hasher, .. } = self;
         let is_short = name.len() < 8;
         let key = match is_short {
             true => name.bytes().fold(1, |key, byte| key << 8 | u64::from(byte)),
@@ -95,6 +114,17 @@ fn skip(bytes: &[u8], mut at: usize, goes_on: impl Fn(u8) -> bool) -> usize {
         at += 1;
     }
     at
+}
+
+/// The end of some digits, and their number. That is `usize::MAX` unless they are the usual way to write a small one.
+#[inline(always)]
+fn leading_number(bytes: &[u8], start: usize) -> (usize, usize) {
+    let (mut at, mut number) = (start, 0usize);
+    while let Some(digit) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')).filter(|&digit| digit < 10) {
+        (at, number) = (at + 1, number.wrapping_mul(10).wrapping_add(digit.into()));
+    }
+    let is_usual = at == start + 1 || (2..10).contains(&(at - start)) && bytes[start] != b'0';
+    (at, if is_usual { number } else { usize::MAX })
 }
 
 #[inline(always)]
@@ -129,28 +159,26 @@ fn end_of_number(bytes: &[u8], start: usize) -> usize {
 
 /// The offset of the `}` that ends a body. It gives up on one that may define a symbol, or is faulty.
 fn end_of_body(bytes: &[u8], mut at: usize) -> Option<usize> {
-    let matters = |byte: u8| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b'/') | (byte == b'@');
-    let mut depth = 0usize;
-    loop {
-        // With no branch within a chunk, this becomes vector code.
-        let chunks = bytes[at..].as_chunks::<16>().0.iter();
-        at += 16 * chunks.take_while(|chunk| !chunk.iter().fold(false, |any, &byte| any | matters(byte))).count();
-        at = skip(bytes, at, |byte| !matters(byte)) + 1;
-        match *bytes.get(at - 1)? {
-            b'{' => depth += 1,
-            b'}' if depth == 0 => return Some(at - 1),
-            b'}' => depth -= 1,
+    let (start, mut depth) = (at, 0usize);
+    let end = loop {
+        let found = at + memchr::memchr3(b'{', b'}', b'"', &bytes[at..])?;
+        let line = at + memchr::memrchr(b'\n', &bytes[at..found]).unwrap_or(0);
+        let comment = memchr::memchr(b'/', &bytes[line..found]);
+        at = found + 1;
+        match bytes[found] {
+            _ if let Some(comment) = comment => at = end_of_comment(bytes, line + comment),
             b'"' => at = end_of_string(bytes, at)?,
-            b'/' => at = end_of_comment(bytes, at),
-            _ => {
-                let before = bytes[..at - 1].trim_ascii_end();
-                let may_follow_comment = bytes[before.len()..at].contains(&b'\r');
-                if before.ends_with(b"label") || may_follow_comment || !before.last()?.is_ascii() {
-                    return None;
-                }
-            }
+            b'{' => depth += 1,
+            _ if depth == 0 => break found,
+            _ => depth -= 1,
         }
-    }
+    };
+    let may_be_defined = |at: usize| {
+        let before = bytes[..at].trim_ascii_end();
+        // A comment or a byte-order mark may stand between.
+        before.ends_with(b"label") || bytes[before.len()..at].contains(&b'\r') || before.last() >= Some(&0x80)
+    };
+    (!memchr::memchr_iter(b'@', &bytes[start..end]).any(|at| may_be_defined(start + at))).then_some(end)
 }
 
 /// Whether the `{` that follows these tokens surely opens the body of a function.
@@ -161,16 +189,17 @@ fn is_after_header(text: &str, tokens: &[Token]) -> bool {
     pairs.any(|(name, word)| name.kind == Kind::Symbol && &text[word.start as usize..word.end as usize] == "func")
 }
 
-/// Fills `tokens` with those of a part of the text, and an `End`. With `names` it reads a body. Without, it reads items,
-/// and most bodies of functions seem empty.
-#[inline]
+/// Fills `out` with the tokens of a part of the text, and an `End`. If it skips bodies, most functions seem empty.
 pub(super) fn scan<'t>(
     text: &'t str,
     part: Range<usize>,
-    tokens: &mut Vec<Token>,
-    mut names: Option<&mut RegNames<'t>>,
+    out: &mut Vec<Token>,
+    names: &mut RegNames<'t>,
+    skips_bodies: bool,
 ) -> Result<(), Error> {
     let (bytes, mut at, mut open) = (&text.as_bytes()[..part.end], part.start, Vec::new());
+    // As a local, its length stays in a register.
+    let mut tokens = std::mem::take(out);
     tokens.clear();
     while let Some(&first) = bytes.get(at) {
         let (start, mut index) = (at, 0);
@@ -199,14 +228,17 @@ pub(super) fn scan<'t>(
                 let end = string(at + 1)?;
                 // The parser reports a name that is faulty.
                 let name = unescape(&text[at..end]).map(|it| String::from_utf8_lossy(&it).into_owned());
-                index = names.as_mut().map_or(0, |it| it.intern(name.unwrap_or_default().into()).index() as u32);
+                index = names.intern(name.unwrap_or_default().into()).index() as u32;
                 (Kind::Reg, end)
             }
             b'%' => {
-                let end = filled(end_of_name(bytes, at))?;
-                if let Some(names) = &mut names {
-                    index = names.intern(text[at..end].into()).index() as u32;
-                }
+                let (digits_end, number) = leading_number(bytes, at);
+                let end = end_of_name(bytes, digits_end);
+                let name = match end == digits_end && number < names.numbered.len() {
+                    true => names.intern_number(number, || text[at..end].into()),
+                    false => names.intern_other(text[at..filled(end)?].into()),
+                };
+                index = name.index() as u32;
                 (Kind::Reg, end)
             }
             b'@' if bytes.get(at) == Some(&b'"') => (Kind::Symbol, string(at + 1)?),
@@ -216,7 +248,7 @@ pub(super) fn scan<'t>(
             b'0'..=b'9' => (Kind::Number, end_of_number(bytes, start)),
             b'"' => (Kind::String, string(at)?),
             b'{' => {
-                let is_body = names.is_none() && open.is_empty() && is_after_header(text, tokens);
+                let is_body = skips_bodies && open.is_empty() && is_after_header(text, &tokens);
                 open.push(tokens.len());
                 tokens.push(Token { kind: Kind::Mark, first, start: start as u32, end: at as u32, index });
                 at = is_body.then(|| end_of_body(bytes, at)).flatten().unwrap_or(at);
@@ -240,5 +272,6 @@ pub(super) fn scan<'t>(
         return Err(Error::syntax(Position(tokens[opening].start), "this `{` is never closed"));
     }
     tokens.push(Token { kind: Kind::End, first: 0, start: part.end as u32, end: part.end as u32, index: 0 });
+    *out = tokens;
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Checks each instruction by itself: its shape, its types, and what it needs of the runtime.
 
+use super::shapes::Accepted;
 use crate::typing::shared_type;
 use crate::{
     Arg, DebugTypeId, Detail, Error, ErrorKind, Function, FunctionOption, Group, Instruction, Label, LocationId,
@@ -40,7 +41,7 @@ pub(super) struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    pub fn check_all(&self) -> Result<(), Error> {
+    pub fn check_all(&self, accepted: &mut Accepted) -> Result<(), Error> {
         let Self { module, function, managed } = *self;
         let whole = || {
             self.check_location(function.location)?;
@@ -64,6 +65,11 @@ impl Checker<'_> {
         whole().map_err(|message: String| Error::in_function(module, function, message))?;
         let (mut reserved, mut personality) = (None, None);
         for (at, instruction) in function.body.iter().enumerate() {
+            let shape = self.shape(instruction);
+            if shape.is_some_and(|shape| accepted.contains(shape)) {
+                debug_assert!(self.check(instruction).is_ok(), "its shape does not say all that matters");
+                continue;
+            }
             self.check(instruction)
                 .and_then(|()| self.check_unwinding(at, &mut personality))
                 .map_err(|message| (ErrorKind::Invalid, message))
@@ -71,6 +77,7 @@ impl Checker<'_> {
                 .map_err(|(kind, message)| {
                     Error::in_instruction(module, function, instruction, message).with_kind(kind)
                 })?;
+            shape.into_iter().for_each(|shape| accepted.insert(shape));
         }
         Ok(())
     }
@@ -135,7 +142,7 @@ impl Checker<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_ownership(&self, args: &[Arg], results: &[Reg]) -> Checked {
         let types = &self.function.reg_types;
         let is_own = |arg: &Arg| match *arg {
@@ -160,7 +167,7 @@ impl Checker<'_> {
         require(id.index() < self.module.debug_types().len(), || "a type of another module".into())
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_location(&self, id: LocationId) -> Checked {
         require(id == LocationId::NONE || self.module.location(id).is_some(), || "a location of another module".into())
     }
@@ -199,7 +206,7 @@ impl Checker<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_operands(&self, op: Op, args: &[Arg], result: Option<Type>) -> Result<Type, String> {
         count("operand", Quoted(op), op.operands().len(), args.len())?;
         // Registers decide before literals do, so that the message blames the literal.
@@ -216,7 +223,7 @@ impl Checker<'_> {
         Ok(shared)
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_plain(&self, op: Op, args: &[Arg], results: &[Reg]) -> Checked {
         count("result", Quoted(op), usize::from(op.result().is_some()), results.len())?;
         let result = results.first().map(|&reg| self.function.reg_types[reg]);

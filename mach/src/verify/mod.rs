@@ -5,6 +5,7 @@ mod declarations;
 mod instruction;
 mod memory;
 mod registers;
+mod shapes;
 
 use crate::dominators::Dominators;
 use crate::flow::{Ending, Flow};
@@ -24,6 +25,7 @@ pub struct Verifier {
     pub flow: Flow,
     pub dominators: Dominators,
     registers: registers::RegisterCheck,
+    accepted: shapes::Accepted,
     cases: Vec<(i64, u32)>,
 }
 
@@ -36,7 +38,7 @@ impl Verifier {
         }
         let signature = &module.signatures()[function.signature];
         let checker = instruction::Checker { module, function, managed: signature.convention == Convention::Managed };
-        checker.check_all()?;
+        checker.check_all(&mut self.accepted)?;
         self.flow.build(module, function)?;
         self.dominators.build(&self.flow);
         let falls_off = self.dominators.order.iter().any(|&block| self.flow.blocks[block].ending == Ending::FallOff);

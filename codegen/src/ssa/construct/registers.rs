@@ -110,7 +110,7 @@ impl Registers {
         Some(self.bindings[reg].factors).filter(|factors| factors[0] != NONE)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, input: Input, cursor: &mut Cursor, reg: Reg) -> Value {
         if self.placement.is_demoted(reg) {
             self.load_demoted(cursor, reg, input.function.reg_types[reg]);
@@ -138,7 +138,7 @@ impl Registers {
     }
 
     /// Makes a register stand for a value, with no store to its cells.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&mut self, graph: &mut Graph, reg: Reg, binding: Binding) {
         let old = std::mem::replace(&mut self.bindings[reg], binding);
         self.undo.push((reg, old));
@@ -156,10 +156,10 @@ impl Registers {
     }
 
     /// Binds a register, and stores the value to its own cell and to those of the handlers around the cursor.
-    #[inline]
+    #[inline(always)]
     pub fn assign(&mut self, input: Input, cursor: &mut Cursor, reg: Reg, binding: Binding) {
         self.bind(cursor.graph, reg, binding);
-        if !cursor.graph.cells.is_empty() {
+        if !self.placement.cell_for.is_empty() || matches!(self.own_cells.get(reg.index()), Some(Some(_))) {
             self.store_to_cells(cursor, reg, binding.value, input.budget.merges);
         }
     }

@@ -184,15 +184,17 @@ impl Bytes {
             let inverted = !third.number() as u8 & 15;
             return code.extend([0xc4, !rex << 5 | map, (rex & 8) << 4 | inverted << 3 | implied, opcode as u8]);
         }
-        // From the last byte to the first.
-        let length = (opcode | 1).ilog2() as u8 / 8 + 1;
-        let mut head = (i64::from(opcode.swap_bytes() >> (32 - 8 * length)), length);
-        for byte in [rex, prefix] {
-            if byte != 0 {
-                head = (head.0 << 8 | i64::from(byte), head.1 + 1);
-            }
+        if prefix != 0 {
+            code.push(prefix);
         }
-        append(code, head);
+        if rex != 0 {
+            code.push(rex);
+        }
+        match opcode.to_be_bytes() {
+            [_, 0, 0, last] => code.push(last),
+            [_, 0, escape, last] => code.extend([escape, last]),
+            [_, escape, map, last] => code.extend([escape, map, last]),
+        }
     }
 
     #[inline]

@@ -161,7 +161,7 @@ impl<'t> BodyParser<'_, 't> {
     }
 
     /// Reads the location that may follow an instruction, before the instruction is built.
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self) -> Result<(), Error> {
         self.builder.set_location(self.tokens.location(self.locations)?);
         Ok(())
@@ -207,13 +207,13 @@ impl<'t> BodyParser<'_, 't> {
         self.tokens.end_line()
     }
 
-    #[inline]
+    #[inline(always)]
     fn target(&mut self) -> Result<Target, Error> {
         read_target(self.tokens)
     }
 
     /// The register of a target. A new one has its stated type, or else `ty`.
-    #[inline]
+    #[inline(always)]
     fn assigned(&mut self, target: Target, ty: Type) -> Result<Reg, Error> {
         let Some(reg) = self.scope.regs[target.name] else {
             let reg = self.builder.reg(target.ty.unwrap_or(ty));
@@ -222,13 +222,17 @@ impl<'t> BodyParser<'_, 't> {
         };
         match self.builder.type_of(reg.into()) {
             own if target.ty.is_none_or(|stated| stated == own) => Ok(reg),
-            own => {
-                let name = Sigilled('%', &self.tokens.regs.names[target.name]);
-                Err(Error::syntax(target.position, format!("{name} is already {own}")))
-            }
+            own => Err(self.retyped(target, own)),
         }
     }
 
+    #[cold]
+    fn retyped(&self, target: Target, own: Type) -> Error {
+        let name = Sigilled('%', &self.tokens.regs.names[target.name]);
+        Error::syntax(target.position, format!("{name} is already {own}"))
+    }
+
+    #[inline]
     fn name(&mut self, name: RegName, reg: Reg) {
         self.builder.name_reg(reg, &self.tokens.regs.names[name]);
         self.scope.regs[name] = Some(reg);
@@ -242,7 +246,7 @@ impl<'t> BodyParser<'_, 't> {
                 self.scope.regs[name].map_or_else(|| self.assigned_later(name), Ok).map(Operand::from)
             }
             Kind::Symbol => Ok(self.tokens.symbol(self.builder.module())?.into()),
-            _ => self.tokens.literal(),
+            _ => self.tokens.plain_integer().map_or_else(|| self.tokens.literal(), |number| Ok(number.into())),
         }
     }
 
@@ -383,7 +387,7 @@ impl<'t> BodyParser<'_, 't> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_target(tokens: &mut Tokens) -> Result<Target, Error> {
     let position = tokens.position();
     let name = tokens.reg()?;
