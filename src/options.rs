@@ -64,6 +64,12 @@ impl Options {
         self
     }
 
+    /// Lets the optimiser inline larger functions, and go over large ones again, as `-O2` does. It may take twice as long.
+    pub fn thorough(mut self, thorough: bool) -> Self {
+        self.codegen.thorough = thorough;
+        self
+    }
+
     /// Adds DWARF. It never changes the code.
     pub fn debug(mut self, debug: bool) -> Self {
         self.codegen.debug = debug;

@@ -195,8 +195,8 @@ bool machlift_jump_indirect(machlift_module *module, machlift_id address);
 /* Optimised code for a target such as "aarch64-linux-gnu", or with NULL for this machine. */
 machlift_options *machlift_options_new(const char *triple);
 
-/* "optimise", "debug", "frame_pointers" and "protect_branches" take "true" or "false". "threads" takes a number, "cpu"
-   a processor, and "function_sections" the start of their names. */
+/* "optimise", "thorough", "debug", "frame_pointers" and "protect_branches" take "true" or "false". "threads" takes a
+   number, "cpu" a processor, and "function_sections" the start of their names. */
 bool machlift_options_set(machlift_options *options, const char *key, const char *value);
 
 /* The bytes of an object file, and assembly text that gives the same. */

@@ -31,6 +31,7 @@ fn changed(options: Options, key: &str, value: Text) -> Outcome<Options> {
     let is_on = || value.word("`true` or `false`", |it| it.parse().ok());
     Ok(match key {
         "optimise" => options.optimise(is_on()?),
+        "thorough" => options.thorough(is_on()?),
         "debug" => options.debug(is_on()?),
         "frame_pointers" => options.frame_pointers(is_on()?),
         "protect_branches" => options.protect_branches(is_on()?),

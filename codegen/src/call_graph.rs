@@ -7,6 +7,8 @@ use mach::{Arg, DataItem, Definition, Detail, Function, FunctionOption, Linkage,
 /// a fraction when it is optimised.
 const MAX_CANDIDATE: usize = 1000;
 const MAX_CALLED_ONCE: usize = 10_000;
+/// The same for either, unless the options ask to be thorough.
+const MAX_USUAL_CANDIDATE: usize = 400;
 
 /// The level of the functions that are never inlined.
 pub(crate) const TOP_LEVEL: u32 = u32::MAX;
@@ -42,7 +44,7 @@ pub(crate) struct CallGraph {
 
 impl CallGraph {
     /// The functions need not have been verified.
-    pub fn new(module: &Module) -> Self {
+    pub fn new(module: &Module, thorough: bool) -> Self {
         let (functions, data) = (module.functions(), module.data());
         let mut graph =
             Self { usage: vec![Usage::default(); functions.len()], items: vec![None; module.symbols().len()] };
@@ -58,7 +60,7 @@ impl CallGraph {
         graph.follow_code(module, &mut edges);
         let mut references = Lists::default();
         references.fill(functions.len() + data.len(), edges.iter().copied());
-        graph.find_levels(module, &references);
+        graph.find_levels(module, &references, thorough);
         graph
     }
 
@@ -128,8 +130,8 @@ impl CallGraph {
     }
 
     /// A depth-first search, in which an edge that closes a cycle counts for nothing.
-    fn find_levels(&mut self, module: &Module, references: &Lists<usize>) {
-        let is_wanted = |(function, &usage): (&Function, &Usage)| is_candidate(module, function, usage);
+    fn find_levels(&mut self, module: &Module, references: &Lists<usize>, thorough: bool) {
+        let is_wanted = |(function, &usage): (&Function, &Usage)| is_candidate(module, function, usage, thorough);
         let own = module.functions().iter().zip(&self.usage).map(|it| (!is_wanted(it)).then_some(TOP_LEVEL));
         let mut levels: Vec<Option<u32>> = own.chain(module.data().iter().map(|_| None)).collect();
         let mut stack: Vec<(usize, usize)> = Vec::new();
@@ -155,10 +157,12 @@ pub(crate) fn is_final(module: &Module, symbol: Symbol) -> bool {
     matches!(module.symbol_info(symbol).linkage, Linkage::Local | Linkage::Direct | Linkage::Comdat)
 }
 
-fn is_candidate(module: &Module, function: &Function, usage: Usage) -> bool {
+fn is_candidate(module: &Module, function: &Function, usage: Usage, thorough: bool) -> bool {
     let most = match () {
         _ if function.has(FunctionOption::AlwaysInline) => usize::MAX,
-        _ if function.has(FunctionOption::Inline) || usage.is_called_once() => MAX_CALLED_ONCE,
+        _ if function.has(FunctionOption::Inline) => MAX_CALLED_ONCE,
+        _ if !thorough => MAX_USUAL_CANDIDATE,
+        _ if usage.is_called_once() => MAX_CALLED_ONCE,
         _ => MAX_CANDIDATE,
     };
     usage.is_reachable

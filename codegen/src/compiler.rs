@@ -112,8 +112,8 @@ impl Compiler {
         let (middle_end, log) = (&mut self.middle_end, &mut self.log);
         log.dump.clear();
         let flow = (&self.verifier.flow, &self.verifier.dominators);
-        let is_kept = middle_end.optimise(input, flow, surroundings.map(|it| it.member), log)?;
-        if is_kept && surroundings.is_some_and(|it| !it.is_needed) {
+        let may_vanish = middle_end.optimise(input, flow, surroundings.map(|it| it.member), log)?;
+        if may_vanish && surroundings.is_some_and(|it| !it.is_needed) {
             log.stage_done(Stage::Ssa, |_| {});
             return Ok(None);
         }

@@ -25,6 +25,8 @@ impl Stage {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub optimise: bool,
+    /// With `optimise`: take more time for better code, as `-O2` does.
+    pub thorough: bool,
     /// Mark where indirect branches may land, and sign return addresses.
     pub protects_branches: bool,
     /// Chain frames through the frame pointer, on targets where that is a choice.
@@ -43,6 +45,8 @@ pub struct Options {
     pub checks_allocation: bool,
     /// For tests: treat each function as too tangled, and keep in the frame each register that crosses a few blocks.
     pub always_demotes: bool,
+    /// For tests: optimise each function in a single round, as a large one is.
+    pub always_hurries: bool,
     /// For tests: the optimisations that must not run.
     pub disabled: Optimisations,
 }

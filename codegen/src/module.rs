@@ -37,7 +37,7 @@ pub fn compile_module(
         run(&mut outcomes, &all, &|compiler, index| compiler.compile(module, &functions[index]).map(Some));
         return outcomes.into_iter().filter_map(Result::transpose).collect();
     }
-    let (call_graph, data) = (&CallGraph::new(module), &StaticData::new(module));
+    let (call_graph, data) = (&CallGraph::new(module, options.thorough), &StaticData::new(module));
     let (callees, keeps_all) = (&Callees::new(call_graph), options.disabled.contains(Optimisation::UnusedFunctions));
     let compile = |compiler: &mut Compiler, index: usize, is_needed: bool| {
         let surroundings = Surroundings { member: Member { callees, index }, data, is_needed };

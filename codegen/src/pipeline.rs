@@ -18,11 +18,15 @@ use crate::switches::Optimisation;
 
 /// Each round of optimisation gives the next more to do, but soon not enough to pay for it.
 const MAX_ROUNDS: usize = 6;
+/// A function of more Mach instructions than this is *hurried*, unless it has slots to promote or the options ask for
+/// more: it gets one round. Code that keeps its locals in registers has little to gain from the others.
+const MAX_UNHURRIED: usize = 400;
 
 /// From verified Mach to a lowered graph. Each field holds the buffers of a pass.
 #[derive(Default)]
 pub(crate) struct MiddleEnd {
     graph: Graph,
+    is_hurried: bool,
     loop_rotation: LoopRotation,
     construction: Construction,
     slot_promotion: SlotPromotion,
@@ -39,7 +43,7 @@ pub(crate) struct MiddleEnd {
 }
 
 impl MiddleEnd {
-    /// Builds the graph, and optimises it while it is abstract. Returns whether a copy has been kept for inlining.
+    /// Builds the graph, and optimises it while it is abstract. Returns whether its callers may well all inline it.
     pub fn optimise(
         &mut self,
         input: Input,
@@ -51,6 +55,7 @@ impl MiddleEnd {
             if input.runs(Optimisation::LoopRotation) { self.loop_rotation.run(input.function, flow) } else { flow };
         self.construction.run(input, flow, &mut self.graph)?;
         log.pass_done("construct", input, &self.graph)?;
+        self.is_hurried = false;
         if !input.options.optimise {
             return Ok(false);
         }
@@ -60,13 +65,14 @@ impl MiddleEnd {
         }
         let member = member.filter(|_| input.runs(Optimisation::Inlining));
         self.inliner.reset();
-        self.promote_slots(input, log)?;
-        if self.inline(input, member, log)? {
-            self.promote_slots(input, log)?;
-        }
+        let has_promoted =
+            self.promote_slots(input, log)? | (self.inline(input, member, log)? && self.promote_slots(input, log)?);
+        let is_large = !input.options.thorough && input.function.body.len() > MAX_UNHURRIED;
+        self.is_hurried = is_large && !has_promoted || input.options.always_hurries;
         for round in 1.. {
             self.simplify(input, log)?;
             if round == MAX_ROUNDS
+                || self.is_hurried
                 || !(self.copy_blocks(input, log)?
                     | self.promote_slots(input, log)?
                     | self.inline(input, member, log)?)
@@ -75,7 +81,7 @@ impl MiddleEnd {
             }
         }
         let Some(member) = member.filter(|member| member.is_candidate()) else { return Ok(false) };
-        if self.graph.order.len() == 1 {
+        if self.graph.order.len() == 1 || self.is_hurried {
             self.dead_code.sweep(input, &mut self.graph);
         }
         Ok(self.inliner.offer(input, &self.graph, member))
@@ -132,6 +138,9 @@ impl MiddleEnd {
         if input.runs(Optimisation::RedundantPhis) {
             redundant_phis::run(graph);
         }
+        if self.is_hurried {
+            return Ok(log.pass_done("redundant_phis", input, graph)?);
+        }
         let uses = self.dead_code.sweep(input, graph);
         if input.runs(Optimisation::BlockMerging) {
             block_merging::run(graph, uses);
@@ -159,11 +168,11 @@ impl MiddleEnd {
     }
 
     pub fn lower(&mut self, input: Input, log: &mut Log) -> Result<&Graph, Failure> {
-        let is_thorough = input.options.optimise && !input.budget.demotes;
-        let has_changed = is_thorough && self.reshape(input, log)?;
+        let has_time = input.options.optimise && !input.budget.demotes && !self.is_hurried;
+        let has_changed = has_time && self.reshape(input, log)?;
         let has_expanded = self.lowering.run(input, &mut self.graph);
         log.pass_done("lower", input, &self.graph)?;
-        if is_thorough && has_expanded {
+        if has_time && has_expanded {
             self.promote_slots(input, log)?;
         }
         if input.options.optimise && (has_expanded || has_changed) {
@@ -177,7 +186,7 @@ impl MiddleEnd {
             redundant_phis::run(graph);
             done("redundant_phis", graph)?;
         }
-        if is_thorough && input.runs(Optimisation::Sinking) {
+        if has_time && input.runs(Optimisation::Sinking) {
             self.sinking.run(graph);
             done("sinking", graph)?;
         }

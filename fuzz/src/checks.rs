@@ -59,14 +59,17 @@ pub fn judge(check: impl FnOnce() -> Result<(), Verdict>) -> Verdict {
 enum Level {
     Plain,
     Optimised,
+    /// As a large function is by default, in one round.
+    Hurried,
     /// As a function is that is too tangled for its budget.
     Demoted,
 }
 
-const LEVELS: [Level; 3] = [Level::Plain, Level::Optimised, Level::Demoted];
+const LEVELS: [Level; 4] = [Level::Plain, Level::Optimised, Level::Hurried, Level::Demoted];
 
 fn options(target: &Target, level: Level) -> Options {
-    let mut options = target.options().optimise(level != Level::Plain);
+    let mut options = target.options().optimise(level != Level::Plain).thorough(level == Level::Optimised);
+    options.codegen.always_hurries = level == Level::Hurried;
     (options.codegen.always_demotes, options.codegen.disabled) = (level == Level::Demoted, blame::disabled());
     options
 }
@@ -76,7 +79,7 @@ fn plain_targets() -> impl Iterator<Item = &'static Target> {
 }
 
 fn describe_level(target: &Target, level: Level) -> String {
-    format!("{} {}", target.name, ["at -O0", "optimised", "with demoted registers"][level as usize])
+    format!("{} {}", target.name, ["at -O0", "at -O2", "in one round", "with demoted registers"][level as usize])
 }
 
 fn valid(text: &str, target: &Target) -> Result<Module, Verdict> {
@@ -131,8 +134,9 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
             Convention::Managed => &[Mode::AlwaysCollecting, Mode::SeldomCollecting],
             _ => &[Mode::C],
         };
-        // Demotion knows no target, so the variants are enough for it.
-        for &level in &LEVELS[..2 + usize::from(target.is_variant())] {
+        // Hurrying and demotion know no target, so half of the targets are enough for each.
+        let third = if target.is_variant() { Level::Demoted } else { Level::Hurried };
+        for level in [Level::Plain, Level::Optimised, third] {
             let (options, level) = (options(target, level), describe_level(target, level));
             let object = match runner.jit_host {
                 Some(_) => machlift::driver::check(&module, &options)
@@ -179,7 +183,7 @@ fn compile_checked(module: &Module, target: &Target) -> Result<(), Verdict> {
     for level in LEVELS {
         let (mut options, optimise) = (options(target, level), level != Level::Plain);
         options.codegen.checks_allocation = true;
-        (options.codegen.debug, options.codegen.listing) = (optimise, optimise);
+        (options.codegen.debug, options.codegen.listing) = (true, optimise);
         let compiled = machlift::driver::generate_code(module, &options);
         compiled.map_err(|error| failed(format!("{}: not compiled", describe_level(target, level)), error))?;
     }

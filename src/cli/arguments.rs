@@ -161,7 +161,7 @@ impl Target {
 #[derive(Parser)]
 #[command(name = "machlift ocamlopt", no_binary_name = true, about = None)]
 pub struct Tuning {
-    /// -O0 turns the optimiser off
+    /// -O0 is the quick tier, with no optimiser; -O2 takes longer over large functions
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=3), overrides_with = "level")]
     pub level: u8,
     /// Compile on up to N threads [default: one for each core]

@@ -157,7 +157,12 @@ fn compile(job: &[OsString], ir: &Path, Unit { output, is_assembly }: Unit) -> R
             || has(job, "-mbranch-target-enforce")
             || joined_value(job, "-msign-return-address=").is_some_and(|it| it != "none"),
     };
-    let level = u8::from(joined_value(job, "-O").is_some_and(|level| level != "0"));
+    let level = match joined_value(job, "-O") {
+        None => 0,
+        Some(level) if level == "0" => 0,
+        Some(level) if ["", "1", "g"].iter().any(|&it| level == it) => 1,
+        Some(_) => 2,
+    };
     // A build system runs as many compilers at once as it wants threads.
     let tuning = Tuning { level, threads: Some(1), dump: None, explain: false, timings: false };
     let text = fs::read(ir).map_err(Failure::cannot("read what clang has written"))?;

@@ -122,7 +122,7 @@ impl<'a> Job<'a> {
         write: impl FnOnce(&[CompiledFunction], &Options) -> Result<T, Error>,
     ) -> Result<T, Failure> {
         let Tuning { level, threads, dump, explain, timings } = *self.tuning;
-        let mut options = options.optimise(level > 0).threads(threads.map_or(0, usize::from));
+        let mut options = options.optimise(level > 0).thorough(level > 1).threads(threads.map_or(0, usize::from));
         options.codegen.timed = timings;
         let has_dwarf = options.codegen.debug;
         options.codegen.debug |= dump == Some(Dump::Homes);

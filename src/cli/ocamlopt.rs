@@ -50,6 +50,7 @@ fn compile_sources(args: &[OsString], tuning: &Tuning) -> Result<ExitCode, Failu
     let options = options
         .frame_pointers(installation.has_frame_pointers())
         .optimise(tuning.level > 0)
+        .thorough(tuning.level > 1)
         .threads(tuning.threads.map_or(0, usize::from));
     let mut front_end = Job::new(tuning);
     let file = scratch::make(tempfile::NamedTempFile::new).map_err(Failure::cannot("make a temporary file"))?;

@@ -28,8 +28,9 @@ const READY_LIMIT: u32 = 90;
 const CALLED_ONCE_LIMIT: u32 = 1500;
 /// The largest that has the option `alwaysinline`.
 const ALWAYS_LIMIT: u32 = 20_000;
-/// Constant arguments are not expected to shrink a callee by more than this factor.
+/// Constant arguments are not expected to shrink a callee by more than this factor, when thorough and as a rule.
 const MAX_SHRINKING: u32 = 8;
+const USUAL_SHRINKING: u32 = 2;
 /// How much one function may grow, beside its own number of Mach instructions. Callees that must be inlined get more.
 const MAX_GROWTH: u32 = 3000;
 const MAX_FORCED_GROWTH: u32 = 100_000;
@@ -110,10 +111,11 @@ impl Inliner {
         (self.growth, self.frame_growth, self.depth) = (0, 0, 0);
     }
 
-    /// Keeps a copy of an optimised function for its callers, if they may want it. Returns whether it has.
+    /// Keeps a copy of an optimised function for its callers, if they may want it. Returns whether all of them may well.
     pub(crate) fn offer(&mut self, input: Input, graph: &Graph, member: Member) -> bool {
         let (size, limit) = (inline_cost::size(graph), limit(input.function, member.usage(), true));
-        let most = if limit > READY_LIMIT { limit } else { MAX_SHRINKING * limit.max(CALL_COST) };
+        let shrinking = if input.options.thorough { MAX_SHRINKING } else { USUAL_SHRINKING };
+        let most = if limit > READY_LIMIT { limit } else { shrinking * limit.max(CALL_COST) };
         if size > most || self.depth >= MAX_DEPTH || !inline_cost::can_be_inlined(input, graph) {
             return false;
         }
@@ -122,7 +124,7 @@ impl Inliner {
         let writes = graph.order.iter().any(|&block| graph.block_effects(block).intersects(Effects::OVERWRITES));
         member.callees.bodies[member.index]
             .get_or_init(|| Box::new(Body { graph, size, slot_bytes, depth: self.depth, writes }));
-        true
+        size <= limit + CALL_COST && !member.usage().is_address_taken
     }
 
     /// Returns whether it has inlined anything.

@@ -94,10 +94,14 @@ impl<'a> Types<'a> {
     pub const VOID: TypeId = TypeId::new(0);
     pub const BOOL: TypeId = TypeId::new(1);
     pub const POINTER: TypeId = TypeId::new(2);
+    pub const I32: TypeId = TypeId::new(3);
+    pub const I64: TypeId = TypeId::new(4);
+    pub const I8: TypeId = TypeId::new(5);
 
     pub fn new() -> Self {
         let mut types = Self { all: vec![], ids: HashMap::new(), names: vec![], layouts: vec![], wide_align: 16 };
-        [Type::Void, Type::Int(1), Type::Pointer].into_iter().for_each(|it| _ = types.intern(it));
+        let known = [Type::Void, Type::Int(1), Type::Pointer, Type::Int(32), Type::Int(64), Type::Int(8)];
+        known.into_iter().for_each(|it| _ = types.intern(it));
         types
     }
 

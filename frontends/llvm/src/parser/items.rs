@@ -172,14 +172,7 @@ impl<'a> Parser<'a> {
         }
         let blocks = if has_body { self.body(numbering)? } else { Vec::new() };
         let prototype = Prototype { result, fixed: is_variadic.then_some(params.len()), params, attributes };
-        let function = Function {
-            prototype,
-            params: ids,
-            blocks,
-            locals: std::mem::take(&mut self.locals),
-            subprogram,
-            personality,
-        };
+        let function = Function { prototype, params: ids, blocks, locals: self.take_locals(), subprogram, personality };
         self.declare(id, at, marks, GlobalKind::Function(Box::new(function)))
     }
 

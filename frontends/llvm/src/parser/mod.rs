@@ -28,10 +28,20 @@ pub fn parse(text: &str) -> Result<Source<'_>> {
         metadata: HashMap::new(),
         has_debug_information: false,
     };
-    let (global_ids, locals) = Default::default();
+    let (global_ids, locals, numbered) = Default::default();
     let lexer = Token::lexer(text);
-    let mut parser =
-        Parser { source, lexer, token: Token::End, text: "", at: 0, end_of_last: 0, depth: 0, global_ids, locals };
+    let mut parser = Parser {
+        source,
+        lexer,
+        token: Token::End,
+        text: "",
+        at: 0,
+        end_of_last: 0,
+        depth: 0,
+        global_ids,
+        locals,
+        numbered,
+    };
     parser.advance();
     while parser.token != Token::End {
         parser.item()?;
@@ -55,18 +65,19 @@ struct Parser<'a> {
     global_ids: HashMap<Name<'a>, GlobalId>,
     /// Of the function that is being read.
     locals: HashMap<Name<'a>, LocalId>,
+    /// Some of those again, by their numbers, which is quicker.
+    numbered: Vec<Option<LocalId>>,
 }
 
 /// From a name without its sigil or its colon.
+#[inline]
 fn name(text: &str) -> Name<'_> {
-    match text.parse() {
-        Ok(number) => Name::Number(number),
-        Err(_) => Name::Text(text.trim_matches('"')),
-    }
+    text.parse().map_or_else(|_| Name::Text(text.trim_matches('"')), Name::Number)
 }
 
 impl<'a> Parser<'a> {
     /// Takes the next token, and returns its text.
+    #[inline(never)]
     fn advance(&mut self) -> &'a str {
         self.end_of_last = self.lexer.span().end;
         self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Stray));
@@ -75,20 +86,29 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes the next token if it is this word or sign.
+    #[inline(always)]
     fn eat(&mut self, text: &str) -> bool {
         (self.text == text).then(|| self.advance()).is_some()
     }
 
+    #[cold]
     fn expected<T>(&self, what: &str) -> Result<T> {
         let shown: String = self.text.chars().take(40).collect();
         let found = if self.token == Token::End { "the end of the file".into() } else { format!("`{shown}`") };
         invalid(self.at, format!("expected {what}, found {found}"))
     }
 
+    #[inline(always)]
     fn expect(&mut self, text: &str) -> Result<()> {
-        if self.eat(text) { Ok(()) } else { self.expected(&format!("`{text}`")) }
+        if self.eat(text) { Ok(()) } else { self.expected_text(text) }
     }
 
+    #[cold]
+    fn expected_text(&self, text: &str) -> Result<()> {
+        self.expected(&format!("`{text}`"))
+    }
+
+    #[inline(always)]
     fn take(&mut self, token: Token, what: &str) -> Result<&'a str> {
         if self.token == token { Ok(self.advance()) } else { self.expected(what) }
     }
@@ -100,7 +120,8 @@ impl<'a> Parser<'a> {
 
     /// A number, after any sigil that its kind of token has.
     fn number<T: FromStr>(&mut self, token: Token) -> Result<T> {
-        let number = self.text.trim_start_matches(['!', '#']).parse().ok().filter(|_| self.token == token);
+        let number =
+            (self.token == token).then(|| self.text[usize::from(token != Token::Integer)..].parse().ok()).flatten();
         number.inspect(|_| _ = self.advance()).map_or_else(|| self.expected("a number"), Ok)
     }
 
@@ -111,7 +132,7 @@ impl<'a> Parser<'a> {
 
     /// Takes a comma that a further operand follows, and not the metadata that ends an instruction.
     fn eat_operand_comma(&mut self) -> bool {
-        self.text == "," && !self.lexer.remainder().trim_start().starts_with('!') && self.eat(",")
+        self.text == "," && !self.lexer.remainder().trim_ascii_start().starts_with('!') && self.eat(",")
     }
 
     /// Items with commas between, up to and with the sign that closes them.
@@ -176,7 +197,21 @@ impl<'a> Parser<'a> {
 
     fn local_named(&mut self, name: Name<'a>) -> LocalId {
         let next = LocalId::new(self.locals.len());
-        *self.locals.entry(name).or_insert(next)
+        let Name::Number(number) = name else { return *self.locals.entry(name).or_insert(next) };
+        if (self.numbered.len()..self.numbered.len() + 64).contains(&(number as usize)) {
+            self.numbered.resize(number as usize + 64, None);
+        }
+        let mut find = || *self.locals.entry(name).or_insert(next);
+        match self.numbered.get_mut(number as usize) {
+            Some(known) => *known.get_or_insert_with(find),
+            None => find(),
+        }
+    }
+
+    /// Ends a function.
+    fn take_locals(&mut self) -> HashMap<Name<'a>, LocalId> {
+        self.numbered.clear();
+        std::mem::take(&mut self.locals)
     }
 
     fn local(&mut self) -> Result<LocalId> {

@@ -8,8 +8,21 @@ use crate::types::{MAX_INTEGER_BITS, Type, TypeId, Types};
 use crate::{Result, invalid, refuse, unsupported};
 
 impl<'a> Parser<'a> {
+    #[inline]
     pub(super) fn ty(&mut self) -> Result<TypeId> {
-        let mut ty = self.nested(Self::plain_type)?;
+        let ty = match self.text {
+            "ptr" => Types::POINTER,
+            "i32" => Types::I32,
+            "i64" => Types::I64,
+            "i8" => Types::I8,
+            _ => return self.nested(Self::plain_type).and_then(|ty| self.type_after(ty)),
+        };
+        self.advance();
+        if matches!(self.text, "*" | "(" | "addrspace") { self.type_after(ty) } else { Ok(ty) }
+    }
+
+    /// The type that is made of one, and of what follows it.
+    fn type_after(&mut self, mut ty: TypeId) -> Result<TypeId> {
         loop {
             self.address_space()?;
             // LLVM 15 and 16 may still say what a pointer points to.

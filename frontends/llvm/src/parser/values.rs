@@ -31,7 +31,9 @@ impl<'a> Parser<'a> {
     pub(super) fn operand_of(&mut self, ty: TypeId) -> Result<Operand<'a>> {
         let at = self.at;
         let value = match self.token {
-            _ if *self.source.types.get(ty) == Type::Unsized("metadata") => self.nested(Self::metadata_operand)?,
+            _ if matches!(self.source.types.get(ty), Type::Unsized("metadata")) => {
+                self.nested(Self::metadata_operand)?
+            }
             Token::Local => Value::Local(self.local()?),
             Token::Global => Value::Global(self.global()?),
             Token::Integer | Token::Decimal | Token::Hexadecimal => self.literal(ty)?,
@@ -50,6 +52,7 @@ impl<'a> Parser<'a> {
         let (at, token, text) = (self.at, self.token, self.advance());
         let double = match token {
             Token::Hexadecimal => u64::from_str_radix(&text[2..], 16).ok(),
+            Token::Integer => None,
             _ => text.parse::<f64>().ok().map(f64::to_bits),
         };
         let words = match (self.source.types.get(ty), token) {
