@@ -109,7 +109,7 @@ pub(crate) fn write<T>(
         functions,
         generated: table.as_slice(),
         section_prefix,
-        debug,
+        debug: debug.then_some(&options.dwarf),
         protects_branches,
     })
 }

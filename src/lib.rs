@@ -37,10 +37,10 @@ pub use evaluate::evaluate;
 pub use jit::{Jit, ModuleId};
 pub use mach::interpret::Limits;
 pub use mach::{
-    Builder, Chunk, Clause, Convention, Data, DataItem, DebugType, DebugTypeId, Encoding, Error, ErrorKind, Field,
-    FieldType, Form, FunctionOption, Label, Linkage, Location, LocationId, Module, Name, Op, Operand, Ordering, Reg,
-    Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat, Signature, SignatureId, StructId, Symbol, Type, parse,
-    verify,
+    Builder, Chunk, Clause, Convention, Data, DataItem, DebugType, DebugTypeId, Description, Encoding, Error,
+    ErrorKind, Extent, Field, FieldType, Form, FunctionOption, Label, Linkage, Location, LocationId, Member, Modifier,
+    Module, Name, Op, Operand, Ordering, RecordKind, Reg, Runtime, RuntimeNumber, RuntimeSymbol, SafepointFormat,
+    Signature, SignatureId, StructId, Symbol, Type, parse, verify,
 };
 pub use options::Options;
 

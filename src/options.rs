@@ -20,6 +20,7 @@ pub struct Options {
     #[doc(hidden)]
     pub codegen: codegen::Options,
     pub(crate) threads: usize,
+    pub(crate) dwarf: object_writer::Debug,
     pub(crate) section_prefix: Option<String>,
     /// Whether the thread keeps the compiler's buffers for its next module.
     pub(crate) keeps_compiler: bool,
@@ -38,7 +39,8 @@ impl Options {
         let chains_frames = triple.binary_format == BinaryFormat::Macho;
         let (machine, codegen) =
             (Machine::for_triple(&triple)?, codegen::Options { optimise: true, chains_frames, ..Default::default() });
-        Ok(Self { triple, machine, codegen, threads: 1, section_prefix: None, keeps_compiler: false })
+        let dwarf = object_writer::Debug { threads: 1, ..Default::default() };
+        Ok(Self { triple, machine, codegen, threads: 1, dwarf, section_prefix: None, keeps_compiler: false })
     }
 
     /// The same, for the machine that this runs on.
@@ -76,6 +78,18 @@ impl Options {
         self
     }
 
+    /// Tells debuggers the folder that relative paths start from, unless the module does. By default it is `.`.
+    pub fn debug_directory(mut self, directory: &str) -> Self {
+        self.dwarf.directory = directory.into();
+        self
+    }
+
+    /// Has DWARF show each path that starts with `old` as starting with `new`. Of several that fit, the last counts.
+    pub fn debug_prefix_map(mut self, old: &str, new: &str) -> Self {
+        self.dwarf.prefix_map.push((old.into(), new.into()));
+        self
+    }
+
     /// Marks where indirect branches may land, and on arm64 signs the return addresses of C functions.
     pub fn protect_branches(mut self, protect: bool) -> Self {
         self.codegen.protects_branches = protect;
@@ -84,7 +98,7 @@ impl Options {
 
     /// Compiles functions on up to so many threads; with 0, one for each core. The output is the same.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
+        (self.threads, self.dwarf.threads) = (threads, threads);
         self
     }
 

@@ -24,6 +24,7 @@ fn main() {
         ("limits", limits),
         ("dumps", dumps),
         ("explain", explain),
+        ("debug_directory", debug_directory),
         ("statuses", statuses),
         ("whole_or_not_at_all", whole_or_not_at_all),
         ("streams", streams),
@@ -66,6 +67,17 @@ fn dumps(folder: &Path) -> Outcome {
     ["parse", "ssa", "select", "allocate", "emit", "total"]
         .iter()
         .try_for_each(|stage| has(&timings, &format!(" {stage}\n")))
+}
+
+fn debug_directory(folder: &Path) -> Outcome {
+    let own = folder.canonicalize()?.display().to_string();
+    let object = |options: &[&str]| {
+        succeed(machlift(folder, "compile").args(["gcd.mach", "-g"]).args(options))?;
+        Outcome::Ok(text(&fs::read(folder.join("gcd.o"))?))
+    };
+    ensure(object(&[])?.contains(&format!("{own}\0")), || "the folder is not recorded".into())?;
+    let mapped = object(&["--debug-prefix-map", "/=/other", "--debug-prefix-map", &format!("{own}=/build")])?;
+    ensure(mapped.contains("\0/build\0") && !mapped.contains(&own), || "the folder is not mapped".into())
 }
 
 fn explain(folder: &Path) -> Outcome {

@@ -3,23 +3,23 @@
 #[path = "support/case.rs"]
 #[allow(dead_code, reason = "cases are only compiled here")]
 mod case;
+#[path = "support/gdb.rs"]
+mod gdb;
 mod support;
 
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
-use std::{fs, thread};
+use std::process::Command;
 
 use case::Case;
 use machlift::Options;
-use support::{ARM64, Outcome, TARGETS, Target, VARIANTS, ensure, output, root, same, succeed, text, trial};
+use support::apple::Linker;
+use support::{ARM64, Outcome, TARGETS, Target, VARIANTS, ensure, root, same, succeed, trial};
 
 type Test = fn(&Path, &Target, Options) -> Outcome;
 
 /// In gdb's words.
 struct Registers {
-    /// With no vector extensions, gdb has the float registers as they are, and unwinds them.
-    plain_cpu: &'static str,
     /// At a function's first instruction: where it returns to, and its caller's stack pointer.
     at_entry: [&'static str; 2],
     preserved: &'static str,
@@ -28,15 +28,10 @@ struct Registers {
 fn registers(target: &Target) -> Registers {
     match target.architecture {
         "aarch64" => Registers {
-            plain_cpu: "cortex-a57",
             at_entry: ["$x30", "$sp"],
             preserved: "$x29, $x19, $x20, $x21, $x22, $x23, $x24, $x25, $x26, $x27, $x28, $v8.d.u[0], $v9.d.u[0], $v10.d.u[0]",
         },
-        _ => Registers {
-            plain_cpu: "Nehalem",
-            at_entry: ["*(long *)$sp", "(long)$sp + 8"],
-            preserved: "$rbp, $rbx, $r12, $r13, $r14, $r15",
-        },
+        _ => Registers { at_entry: ["*(long *)$sp", "(long)$sp + 8"], preserved: "$rbp, $rbx, $r12, $r13, $r14, $r15" },
     }
 }
 
@@ -44,6 +39,12 @@ fn main() {
     let tests: [(&str, Test); _] = [
         ("inlined_calls", inlined_calls),
         ("session", session),
+        ("large_text", large_text),
+        ("descriptions", descriptions),
+        ("tagged_union", tagged_union),
+        ("hidden_name", hidden_name),
+        ("setting", setting),
+        ("stored_parameter", stored_parameter),
         ("own_text", own_text),
         ("every_instruction", every_instruction),
         ("exception", exception),
@@ -62,6 +63,10 @@ fn main() {
             tools(target),
             move |folder| test(folder, target, options),
         ));
+    }
+    for target in TARGETS {
+        let tools = ["dsymutil-19", "llvm-dwarfdump-19", Linker::Lld.program(target)].map(String::from).into();
+        trials.push(trial(format!("{}::dsymutil", target.name), tools, move |folder| dsymutil(folder, target)));
     }
     let chained = &VARIANTS[0];
     for (name, test) in [("every_instruction", every_instruction as Test), ("managed_frames", managed_frames)] {
@@ -85,28 +90,7 @@ fn debug(folder: &Path, target: &Target, case: &Case, options: &Options, script:
     let mut cc = target.cc();
     cc.current_dir(folder).args(["-g", "-O0", "-static", "case.o", "-I"]).arg(root().join("tests/support"));
     succeed(cc.args(&case.companions).args(["-o", "program"]))?;
-    let start = if target.is_host() { "starti" } else { "target remote socket" };
-    fs::write(folder.join("script"), format!("set width 0\n{start}\n{script}\nkill\n"))?;
-    let gdb = || {
-        let arguments = ["-nx", "-batch", "-x", "script", "program"];
-        output(Command::new("gdb-multiarch").current_dir(folder).args(arguments))
-            .map(|done| text(&done.stdout) + &text(&done.stderr))
-    };
-    if target.is_host() {
-        return gdb();
-    }
-    let mut qemu = Command::new(target.qemu())
-        .current_dir(folder)
-        .args(["-cpu", registers(target).plain_cpu, "-g", "socket", "program"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    while !folder.join("socket").exists() && qemu.try_wait()?.is_none() {
-        thread::sleep(Duration::from_millis(20));
-    }
-    let printed = gdb();
-    _ = (qemu.kill(), qemu.wait());
-    printed
+    gdb::run(folder, target, "program", script)
 }
 
 /// Each part comes after the one before it.
@@ -148,6 +132,133 @@ fn session(folder: &Path, target: &Target, options: Options) -> Outcome {
     )
 }
 
+fn descriptions(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let script =
+        "break main.src:14\nbreak area\nbreak main.src:4\nbreak main.src:6\ncontinue\nprint row\nprint copy\nprint gone
+        continue\ncontinue\nprint i\ncontinue\nprint i\nprint calls\nprint geometry::grid\nprint unit_square\nwhatis own
+        ptype area\nfinish";
+    shows(
+        &debug(folder, target, &case("debug_types"), &options, script)?,
+        &[
+            "$1 = {1, 2}\n",
+            "$2 = {<flags> = {low = <optimized out>, high = <optimized out>}, side = 1}\n",
+            "$3 = <optimized out>\n",
+            "area (width=7, unused=8) at main.src:3",
+            "$4 = 3\n",
+            "$5 = 10\n",
+            "$6 = {whole = 257, first = 1 '\\001'}\n",
+            "$7 = {{1, 2, 3}, {4, 5, 6}}\n",
+            "$8 = {<flags> = {low = 3, high = 9}, side = 1}\n",
+            "type = const geometry::size\n",
+            "type = long (long, long)\n",
+            "Value returned is $9 = 42",
+        ],
+    )
+}
+
+fn tagged_union(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let mut case = case("debug_types");
+    case.text = case.text.replace("language cpp", "language rust");
+    let script = "break main.src:14\ncontinue\nprint maybe\nset language c\nset *(char *)&maybe = 0\nset language rust\nprint maybe";
+    shows(&debug(folder, target, &case, &options, script)?, &["$1 = Option::Some{value: 77}", "$2 = Option::None"])
+}
+
+/// Locations `!1` to `!6` are those lines of `a.src`.
+fn with_lines(text: &str) -> Case {
+    let locations: String = (1..=6).map(|line| format!("location !{line} = \"a.src\" {line}:1\n")).collect();
+    Case::new(format!("type $long = signed \"long\" 8\nextern func @labs(i64) -> i64\n{locations}{text}"))
+}
+
+/// With no scopes stated, a name that is declared again hides the earlier variable.
+fn hidden_name(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let case = with_lines(
+        "export func @main() -> i32 !1 {
+            %a = slot 8, 8; %b = slot 8, 8
+            variable \"i\": $long = [%a] !2
+            store.i64 [%a], 3 !2
+            call @labs(1) !3
+            jump second
+        label second
+            variable \"i\": $long = [%b] !5
+            store.i64 [%b], 10 !5
+            call @labs(2) !6
+            return 0 !6
+        }",
+    );
+    let script = "break a.src:3\nbreak a.src:6\ncontinue\nprint i\ncontinue\nprint i";
+    shows(&debug(folder, target, &case, &options, script)?, &["$1 = 3\n", "$2 = 10\n"])
+}
+
+/// Without optimisation, the program goes on with what the debugger has assigned. A call converts its arguments.
+fn setting(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let case = with_lines(
+        "export func @half(%x: f32) -> f32 { %r = mulf %x, 0.5; return %r }
+        func @f(%n: i64) -> i64 noinline gives $long !1 {
+            parameter \"n\": $long = %n !1
+            %y = add %n, 15 !2
+            variable \"y\": $long = %y !2
+            %z = call @labs(%n) !3
+            %y = add %y, %z !4
+            return %y !5
+        }
+        export func @main() -> i32 { call @f(7); return 0 }",
+    );
+    let (assignment, result) =
+        if options.codegen.optimise { ("", "= 29\n") } else { ("set var y = 1\nset var n = -4", "= 5\n") };
+    let script = format!("break a.src:3\ncontinue\nprint y\nprint half(3.0f)\n{assignment}\nfinish");
+    shows(&debug(folder, target, &case, &options, &script)?, &["$1 = 22\n", "$2 = 1.5\n", "Value returned is", result])
+}
+
+fn stored_parameter(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let case = with_lines(
+        "func @f(%n: i64) -> i64 noinline gives $long !1 {
+            %s = slot 8, 8
+            store.i64 [%s], %n !1
+            parameter \"n\": $long = [%s] !1
+            call @labs(10) !2
+            %y = load.i64 [%s] !2
+            return %y !2
+        }
+        export func @main() -> i32 { call @f(7); return 0 }",
+    );
+    shows(&debug(folder, target, &case, &options, "break f\ncontinue")?, &["f (n=7) at a.src:2"])
+}
+
+/// On Mach-O it is dsymutil that moves the DWARF to where the linker has put the code and the data.
+fn dsymutil(folder: &Path, target: &Target) -> Outcome {
+    let case = with_lines(
+        "location !7 = \"a.src\" 7:1 in \"inner\" inlined !2
+        data @text { i64 1 }
+        export func @first() { call @labs(0) }
+        export func @main(%n: i64) -> i64 !1 {
+            %p = symbol @text
+            variable \"p\": $long = %p !1
+            call @labs(%p) !7
+            call @labs(%n) !3
+            call @labs(%n) !7
+            return %n !4
+        }",
+    );
+    fs::write(folder.join("case.o"), case.compile(&target.apple_options().debug(true))?)?;
+    succeed(Linker::Lld.command(target).current_dir(folder).args([
+        "-undefined",
+        "dynamic_lookup",
+        "case.o",
+        "-o",
+        "program",
+    ]))?;
+    let complaints = support::output(Command::new("dsymutil-19").current_dir(folder).arg("program"))?.stderr;
+    same(support::text(&complaints).as_str(), "")?;
+    let dump = |option| succeed(Command::new("llvm-dwarfdump-19").current_dir(folder).args([option, "program.dSYM"]));
+    let address = |name: &str| {
+        use object::{Object, ObjectSymbol};
+        let bytes = fs::read(folder.join("program"))?;
+        Outcome::Ok(object::File::parse(&*bytes)?.symbol_by_name(name).ok_or("no such symbol")?.address())
+    };
+    let (data, code) = (format!("DW_OP_addr {:#x},", address("_text")?), format!("[0x{:014x}", address("_main")? >> 8));
+    dump("--verify").and(shows(&dump("--debug-info")?, &["\"p\"", &data, "DW_TAG_inlined_subroutine", &code, &code]))
+}
+
 /// With no locations, the file and its registers are what the debugger shows.
 fn own_text(folder: &Path, target: &Target, options: Options) -> Outcome {
     let mut case = case("gcd");
@@ -168,6 +279,17 @@ fn own_text(folder: &Path, target: &Target, options: Options) -> Outcome {
             "Value returned is $3 = 21",
         ],
     )
+}
+
+/// So many registers get a table of their lists, and so much code is described on several threads.
+fn large_text(folder: &Path, target: &Target, options: Options) -> Outcome {
+    let body: String = (1..=400).map(|at| format!("    %r{at} = mul %r{}, %x\n", at - 1)).collect();
+    let function = |index| format!("export func @f{index}(%x: i64, %r0: i64) -> i64 {{\n{body}    return %r400\n}}\n");
+    let text: String = (0..50).map(function).collect();
+    let case = Case::new(text + "export func @main() -> i32 { call @f49(2, 5); return 0 }");
+    ensure(case.compile(&options)? == case.compile(&options.clone().threads(3))?, || "threads change it".into())?;
+    let script = format!("break case.mach:{}\ncontinue\nprint r3", 49 * 403 + 5);
+    shows(&debug(folder, target, &case, &options.threads(3), &script)?, &["f49 (x=2, ", "$1 = 40\n"])
 }
 
 /// Calls that the optimiser has inlined are frames still, each with its line and its registers.
@@ -237,7 +359,6 @@ fn every_instruction(folder: &Path, target: &Target, options: Options) -> Outcom
         ("calls", &["many", "early_exit", "early_exit"]),
         ("debug", &["walk", "walk"]),
     ] {
-        _ = fs::remove_file(folder.join("socket"));
         check_steps(
             &debug(
                 folder,

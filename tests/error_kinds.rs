@@ -136,7 +136,7 @@ fn faults_of_machlift_itself() {
         functions: &[function],
         generated: &[],
         section_prefix: None,
-        debug: false,
+        debug: None,
         protects_branches: false,
     };
     assert_error(object_writer::write_object(contents), Internal, "cannot write the object");

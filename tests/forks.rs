@@ -44,6 +44,7 @@ fn define(whole: &mut Module, shared: &Shared, index: usize) -> Result<(), Error
     (location.function, location.inlined_at) = (name, shared.call_site);
     let outer = module.add_location(location);
     (location.file, location.inlined_at) = (shared.file, outer);
+    location.within = outer;
     let inner = module.add_location(location);
 
     let scalar = module.add_debug_type(DebugType::Scalar(name, Encoding::Unsigned, 8));
@@ -70,6 +71,12 @@ fn define(whole: &mut Module, shared: &Shared, index: usize) -> Result<(), Error
     let items = vec![DataItem::Address(log, 0), DataItem::Label(label), DataItem::Relative(table, 4)];
     module.define_data(Data::new(table, items))?;
     module.define_data(Data::new(counter, vec![DataItem::Zeros(8)]))?;
+    let space = module.add_debug_type(DebugType::Namespace(name));
+    let rows = DebugType::Dimensions(node, vec![Extent::Variable(inner)]);
+    let mut description = Description::new(name, module.add_debug_type(DebugType::Within(space, Box::new(rows))));
+    (description.parent, description.location) = (Some(space), outer);
+    module.describe(table, description);
+    module.describe_unit(&format!("unit{index}"), "", 0);
     module.set_hidden(label);
     module.set_thread_local(counter);
     module.set_section(table, &format!("__DATA,__table{}", index % 4));

@@ -134,11 +134,32 @@ impl Picker {
         )
     }
 
+    fn member(&mut self) -> Member {
+        let mut member = Member::new(self.name(), self.ty(), self.size());
+        (member.bits, member.is_base) = (self.random.bool().then(|| (self.size(), self.size())), self.random.bool());
+        member
+    }
+
+    fn description(&mut self) -> Description {
+        let mut description = Description::new(self.name(), self.ty());
+        (description.parent, description.location) =
+            (self.random.bool().then(|| self.ty()), self.own(|it| &it.locations));
+        description
+    }
+
     fn debug_type(&mut self) -> DebugType {
         one_of!(self;
             DebugType::Scalar(self.name(), self.of(Encoding::ALL), self.size()),
             DebugType::Pointer(Some(self.ty())),
             DebugType::Array(self.ty(), self.size()),
+            DebugType::Typedef(self.name(), Some(self.ty())),
+            DebugType::Modified(self.of(Modifier::ALL), Some(self.ty())),
+            DebugType::Dimensions(self.ty(), self.some(|it| one_of!(it; Extent::Fixed(it.number() as u64), Extent::Variable(it.own(|it| &it.locations))))),
+            DebugType::Record(self.of(RecordKind::ALL), self.name(), Some(self.size()), self.some(Self::member)),
+            DebugType::Variants(self.name(), self.size(), Some(self.member()), self.some(|it| (Some(it.number()), it.member()))),
+            DebugType::Function(Some(self.ty()), self.some(Self::ty), self.random.bool()),
+            DebugType::Namespace(self.name()),
+            DebugType::Within(self.ty(), Box::new(self.debug_type())),
             DebugType::Struct(self.name(), self.size(), self.some(|it| (it.name(), it.ty(), it.size()))),
             DebugType::Enum(self.name(), self.size(), self.some(|it| (it.name(), it.number()))),
         )
@@ -147,6 +168,7 @@ impl Picker {
     fn location(&mut self) -> Location {
         let mut location = Location::new(self.name(), self.size(), self.size());
         (location.function, location.inlined_at) = (self.name(), self.own(|it| &it.locations));
+        location.within = self.own(|it| &it.locations);
         location
     }
 
@@ -181,6 +203,8 @@ impl Picker {
             _ = module.add_struct(self.size(), self.size(), &self.some(Picker::field)),
             _ = module.add_debug_type(self.debug_type()),
             module.replace_debug_type(self.ty(), self.debug_type()),
+            module.describe(self.symbol(), self.description()),
+            module.describe_unit(self.of(WORDS), self.of(WORDS), self.number() as u16),
             _ = module.add_location(self.location()),
             _ = module.define_data(Data::new(self.symbol(), self.some(Picker::item))),
             module.runtime_mut().set_number(self.of(RuntimeNumber::ALL), self.size()),
@@ -200,6 +224,8 @@ impl Picker {
             body.set_location(self.own(|it| &it.locations)),
             body.set_result_type(self.ty()),
             body.declare(one_of!(self; Op::Variable, self.op()), self.name(), self.ty(), self.reg(), self.random.bool()),
+            body.declare_indirect(Op::Parameter, self.name(), self.ty(), self.reg()),
+            body.declare_value(one_of!(self; Op::Variable, self.op()), self.name(), self.ty(), Some(self.operand()), Some(self.size()..self.size())),
             body.name_reg(self.reg(), self.of(WORDS)),
             _ = body.op(self.op(), &self.operands()),
             body.assign(self.reg(), self.op(), &self.operands()),

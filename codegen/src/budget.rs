@@ -28,7 +28,7 @@ impl Budget {
         if is_managed && matches!(module.runtime().safepoints(), Some((SafepointFormat::Ocaml, _))) {
             return Budget { demotes: false, ..Budget::LAST };
         }
-        let size = function.body.len();
+        let size = function.size();
         Budget { merges: MAX_MERGES.min(30_000 + 4 * size), live: MAX_LIVE.min(300_000 + 32 * size), demotes: false }
     }
 }

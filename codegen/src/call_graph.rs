@@ -168,7 +168,7 @@ fn is_candidate(module: &Module, function: &Function, usage: Usage, thorough: bo
     usage.is_reachable
         && !usage.has_labels
         && is_final(module, function.symbol)
-        && function.body.len() <= most
+        && function.size() <= most
         && !function.has(FunctionOption::NoInline)
         && !function.has(FunctionOption::NoCse)
 }

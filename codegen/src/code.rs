@@ -6,13 +6,14 @@
 //! only by a `Jump`, so the moves of an edge can go just before that.
 
 use mach::collections::{Lists, Span};
-use mach::compiled::{ExceptionTable, HeapBlock, Site};
+use mach::compiled::{Derivation, ExceptionTable, HeapBlock, Site};
 use mach::flow::Region;
 use mach::{Op, Reg, Symbol, Type};
 
 use crate::budget::Budget;
 use crate::lower::MAX_CLEARED_BY_STORES;
 use crate::machine::{Class, PReg, RegSet};
+use crate::ssa::debug::{Track, TrackId};
 use crate::ssa::{Loop, LoopId};
 
 mach::index_type! {
@@ -45,16 +46,36 @@ pub enum Constant {
     Incoming(u32),
 }
 
-/// For debug information: a Mach register, after the site of the call if it is that of an inlined function.
-pub type Owner = (Option<u32>, Reg);
-
-/// What such a register holds.
-#[derive(Clone, Copy, Debug)]
+/// For debuggers: what a variable's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
+    Nothing,
     VReg(VReg),
     Constant(Constant),
     /// Whatever is in a cell, all the time.
     Cell(u32),
+    /// A parameter that the code does not read: its register, or its offset among those on the stack.
+    Arrived(PReg),
+    OnStack(u32),
+}
+
+/// A mark of `ssa/debug`, which stands before the instruction `at` and its moves.
+#[derive(Clone, Copy, Debug)]
+pub struct PlacedMark {
+    pub at: u32,
+    pub block: BlockId,
+    pub track: TrackId,
+    pub held: Held,
+    pub derivation: Derivation,
+}
+
+#[derive(Default)]
+pub struct DebugMarks {
+    pub tracks: Vec<Track>,
+    /// In the order of the code.
+    pub marks: Vec<PlacedMark>,
+    /// By block: its immediate dominator.
+    pub parents: Vec<BlockId>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -259,6 +280,8 @@ pub struct BlockInfo {
     pub innermost: LoopId,
     pub cold: bool,
     pub frequency: f32,
+    /// Whether its jump takes an instruction even to the next block, for a debugger to stop at.
+    pub is_stop: bool,
 }
 
 /// One way out of the `Switch` that ends the block `from`.
@@ -309,8 +332,8 @@ pub struct Code {
     pub frame_base: PReg,
     /// Whether it makes a call that returns twice. Only C functions do, which have no roots.
     pub has_setjmp: bool,
-    /// On request: what each Mach register holds, and when.
-    pub holdings: Vec<(Owner, Held, Span)>,
+    /// On request.
+    pub debug: DebugMarks,
     pub calls_managed_code: bool,
     /// Whether it calls anything, or has slots of its own.
     pub needs_aligned_stack: bool,

@@ -66,12 +66,15 @@ pub(crate) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(module: &'a Module, function: &'a Function, options: Options, target: &'static Description) -> Self {
+        let managed = module.signatures()[function.signature].convention == Convention::Managed;
+        // On x86-64, gdb's `step` goes past a prologue only if that starts by saving the frame pointer.
+        let chains_frames = options.chains_frames || !options.optimise && !managed && target.isa.pushed_by_call > 0;
         Self {
             module,
             function,
-            options,
+            options: Options { chains_frames, ..options },
             target,
-            managed: module.signatures()[function.signature].convention == Convention::Managed,
+            managed,
             budget: if options.always_demotes { Budget::LAST } else { Budget::first(module, function) },
             data: StaticData::NONE,
             optimisations: Optimisations::for_function(function, options.optimise, options.disabled),

@@ -3,7 +3,7 @@
 //! It starts no threads. It hands out *batches* of functions that do not depend on one another, so the output is the
 //! same however they are spread.
 
-use mach::compiled::{CompiledFunction, ExceptionTable, ValueLocation};
+use mach::compiled::{CompiledFunction, ExceptionTable};
 use mach::{Error, Module};
 
 use crate::call_graph::{CallGraph, TOP_LEVEL};
@@ -67,13 +67,9 @@ pub fn compile_module(
         stack = missing;
     }
 
-    let is_gone = |symbol| call_graph.function(symbol).is_some_and(|index| !is_needed[index]);
     let mut compiled = Vec::new();
     for (outcome, &is_needed) in outcomes.into_iter().zip(&is_needed) {
         compiled.extend(outcome?.filter(|_| is_needed));
-    }
-    for function in &mut compiled {
-        function.homes.retain(|home| !matches!(home.place, ValueLocation::Address(symbol, _) if is_gone(symbol)));
     }
     Ok(compiled)
 }

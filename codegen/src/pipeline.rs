@@ -13,6 +13,7 @@ use crate::log::Log;
 use crate::lower::{FrameLayout, Lowering};
 use crate::optimise::*;
 use crate::select::Selection;
+use crate::ssa::debug::Joins;
 use crate::ssa::{Construction, Duplicator, Graph};
 use crate::switches::Optimisation;
 
@@ -40,6 +41,7 @@ pub(crate) struct MiddleEnd {
     sinking: Sinking,
     increments: Increments,
     frame_layout: FrameLayout,
+    joins: Joins,
 }
 
 impl MiddleEnd {
@@ -67,7 +69,7 @@ impl MiddleEnd {
         self.inliner.reset();
         let has_promoted =
             self.promote_slots(input, log)? | (self.inline(input, member, log)? && self.promote_slots(input, log)?);
-        let is_large = !input.options.thorough && input.function.body.len() > MAX_UNHURRIED;
+        let is_large = !input.options.thorough && input.function.size() > MAX_UNHURRIED;
         self.is_hurried = is_large && !has_promoted || input.options.always_hurries;
         for round in 1.. {
             self.simplify(input, log)?;
@@ -112,10 +114,10 @@ impl MiddleEnd {
         if !duplicator.has_copies() && !graph.loops.is_empty() {
             find_cold_blocks(graph);
             if input.runs(Optimisation::Unrolling) {
-                unrolling::run(input, graph, duplicator);
+                unrolling::run(graph, duplicator);
             }
             if input.runs(Optimisation::LoopRotation) && !duplicator.has_copies() {
-                late_rotation::run(input, graph, duplicator);
+                late_rotation::run(graph, duplicator);
             }
         }
         let has_changed = duplicator.finish(input, graph)?;
@@ -210,6 +212,7 @@ impl MiddleEnd {
         }
         self.frame_layout.run(input, graph);
         done("frame_layout", graph)?;
+        self.joins.run(graph);
 
         log.graph_done(input, graph);
         Ok(graph)

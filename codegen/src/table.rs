@@ -51,6 +51,7 @@ macro_rules! instructions {
             $(#[$doc])*
             #[inline]
             pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($place: Operand,)? $($tail: $tail_type,)*) {
+                asm.forms += u32::from(!$format.is_empty());
                 if asm.is_listing() && !$format.is_empty() {
                     asm.list(format!($format $(, $shown)*));
                 }

@@ -102,7 +102,9 @@ impl Placed<'_> {
                 Reach::Table => put(link.map(|link| link + JUMP_BYTES)),
                 Reach::Descriptor => put(link.map(|link| if cfg!(target_vendor = "apple") { link } else { link + 8 })),
             },
-            FixupKind::Absolute(_) | FixupKind::Relative(..) | FixupKind::ToGot => put(address),
+            FixupKind::Absolute(_) | FixupKind::Relative(..) | FixupKind::ToGot | FixupKind::ThreadOffset => {
+                put(address)
+            }
         };
         let fault = "is out of reach of a distance that the module holds to it";
         done.ok_or_else(|| self.unit.error(symbol, fault).with_kind(ErrorKind::Limit))
@@ -120,7 +122,7 @@ fn patch(kind: FixupKind, bytes: &mut [u8], address: i64) -> Option<()> {
     let field = match kind {
         FixupKind::Absolute(8) => return bytes.first_chunk_mut().map(|word| *word = address.to_le_bytes()),
         FixupKind::Relative(4, _) => from(0)?,
-        FixupKind::Absolute(_) | FixupKind::Relative(..) | FixupKind::ToGot => return None,
+        FixupKind::Absolute(_) | FixupKind::Relative(..) | FixupKind::ToGot | FixupKind::ThreadOffset => return None,
         FixupKind::Code(kind) => match kind {
             X86Call | X86GotLoad | X86GotCall | X86TlsDescriptor => from(4)?,
             X86Relative { trailing } => from(4 + i64::from(trailing))?,

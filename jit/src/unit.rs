@@ -107,7 +107,7 @@ impl Unit {
             thread: Layout::new::<()>(),
             thread_values: 0..0,
             stack_maps: table.map(|(_, symbol)| symbol.into()),
-            object: contents.debug.then(|| object_writer::write_object(contents)).transpose()?,
+            object: contents.debug.map(|_| object_writer::write_object(contents)).transpose()?,
         };
         // The names of one function must have one address, which thunks of their own would not give them.
         for symbol in module.aliases().iter().flat_map(|&(alias, target)| [alias, target]) {

@@ -3,9 +3,9 @@
 use crate::collections::{Names, Span};
 use crate::typing::{result_type, shared_type};
 use crate::{
-    Arg, Chunk, Clause, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label, LocationId,
-    Module, Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText, Syntax, Type,
-    Variable, wide,
+    Arg, Binding, Chunk, Clause, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label,
+    LocationId, Module, Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText,
+    Syntax, Type, Variable, wide,
 };
 
 /// What an instruction reads: a register, the address of a symbol, or a literal.
@@ -32,6 +32,11 @@ impl Operand {
     #[inline]
     pub fn reg(self) -> Option<Reg> {
         if let Given::Typed(Arg::Reg(reg)) = self.0 { Some(reg) } else { None }
+    }
+
+    #[doc(hidden)]
+    pub fn is_symbol(self) -> bool {
+        matches!(self.0, Given::Typed(Arg::Symbol(_)))
     }
 
     /// A literal that cannot have the wanted type keeps its own.
@@ -117,6 +122,7 @@ impl<'m> Builder<'m> {
             param_count: reg_types.len(),
             reg_types,
             label_count: 0,
+            declaration_count: 0,
             end: Position::NONE,
             options: 0,
             can_restart,
@@ -182,7 +188,33 @@ impl<'m> Builder<'m> {
 
     /// [`Op::Variable`] or [`Op::Parameter`], for the value of a register or, if `in_memory`, for what it points to.
     pub fn declare(&mut self, op: Op, name: Name, ty: DebugTypeId, reg: Reg, in_memory: bool) {
-        self.push(op, Detail::Variable(Variable { name, ty, in_memory }), [Arg::Reg(reg)], &[]);
+        let binding = if in_memory { Binding::Memory } else { Binding::Register };
+        self.push_declaration(op, Variable { name, ty, binding }, [Arg::Reg(reg)]);
+    }
+
+    /// The same, for a variable whose address lies where the register points.
+    pub fn declare_indirect(&mut self, op: Op, name: Name, ty: DebugTypeId, reg: Reg) {
+        self.push_declaration(op, Variable { name, ty, binding: Binding::Indirect }, [Arg::Reg(reg)]);
+    }
+
+    /// The same, for a front end that has SSA form already: from here on the variable, or some bytes of it, have the
+    /// value of a register or a literal, or none. All such calls with one name, type and location are of one variable.
+    pub fn declare_value(
+        &mut self,
+        op: Op,
+        name: Name,
+        ty: DebugTypeId,
+        value: Option<Operand>,
+        bytes: Option<std::ops::Range<u32>>,
+    ) {
+        let part = bytes.map_or([0, 0], |it| [it.start, it.len() as u32]).map(|it| Arg::Const(Type::I64, it.into()));
+        let args = value.map(|it| it.settle(Type::I64)).into_iter().chain(part);
+        self.push_declaration(op, Variable { name, ty, binding: Binding::Value }, args);
+    }
+
+    fn push_declaration(&mut self, op: Op, variable: Variable, args: impl IntoIterator<Item = Arg>) {
+        self.function.declaration_count += 1;
+        self.push(op, Detail::Variable(variable), args, &[]);
     }
 
     /// Sets the location of the instructions that follow.

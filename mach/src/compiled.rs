@@ -33,9 +33,8 @@ pub struct CompiledFunction {
     pub origins: Vec<(u32, Option<u32>)>,
     /// With origins or a listing: what those refer to.
     pub sites: Vec<Site>,
-    /// On request: where a debugger should stop on entry, with the frame set up.
-    pub prologue_end: u32,
-    /// On request: where the values of Mach registers are, by call, by register and then by offset.
+    /// On request: the variables that are anywhere, in order.
+    pub variables: Vec<Tracked>,
     pub homes: Vec<Home>,
     /// On request: the assembly text.
     pub listing: Vec<Listed>,
@@ -59,14 +58,9 @@ pub struct Site {
     pub instruction: u32,
     /// If it is inlined: the index of its function in the module, and the site of the call, which comes earlier.
     pub inlined: Option<(u32, u32)>,
-    /// For debuggers: the moment whose values the variables of its own function show here.
-    pub moment: u32,
 }
 
 impl Site {
-    /// No variable has a value at it.
-    pub const NO_MOMENT: u32 = u32::MAX - 1;
-
     /// The site of the call that it is inlined at. That stands for its *frame*.
     pub fn call(self) -> Option<u32> {
         self.inlined.map(|(_, call)| call)
@@ -224,14 +218,62 @@ pub enum ValueLocation {
     Address(Symbol, i32),
 }
 
-/// A stretch of code over which a Mach register can be read in one place. Those of a register do not overlap.
+/// How a value that the code does not compute follows from one that it does. The steps are in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Derivation {
+    /// A logical shift to the right.
+    pub shift: u8,
+    /// So many low bits are kept, and extended.
+    pub bits: u8,
+    pub is_signed: bool,
+    pub factor: i32,
+    pub addend: i32,
+}
+
+impl Derivation {
+    pub const SAME: Self = Self { shift: 0, bits: 64, is_signed: false, factor: 1, addend: 0 };
+
+    pub fn apply(self, value: i64) -> i64 {
+        let top = (value as u64 >> self.shift) << (64 - self.bits);
+        let kept = if self.is_signed { top as i64 >> (64 - self.bits) } else { (top >> (64 - self.bits)) as i64 };
+        kept.wrapping_mul(self.factor.into()).wrapping_add(self.addend.into())
+    }
+}
+
+/// What a debugger knows a variable by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    /// The index of the first `variable` or `parameter` that shows it.
+    Declaration(u32),
+    /// A named register of a function that states no locations.
+    Register(Reg),
+}
+
+/// A variable, or some bytes of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct VariablePart {
+    /// If it is of an inlined function: the site of the call.
+    pub call: Option<u32>,
+    pub owner: Owner,
+    /// With no bytes, it is the operand of the declaration. Otherwise it is a part of the value, or, if the operand is
+    /// an address, of what that would point to.
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tracked {
+    pub part: VariablePart,
+    /// In `CompiledFunction::homes`. They are in order, and do not overlap.
+    pub homes: Span,
+}
+
+/// A stretch of code over which a value can be read in one place. An empty stretch stands for all the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Home {
-    /// If the register is that of an inlined function: the site of the call.
-    pub call: Option<u32>,
-    pub reg: Reg,
     pub code: Span,
     pub place: ValueLocation,
+    pub derivation: Derivation,
 }
 
 /// A line of assembly text: an instruction, a directive or a label.

@@ -1,7 +1,7 @@
 //! A function's body: one flat array, in which ops such as `if` and `end` mark the structure.
 
 use crate::collections::{Names, Span, keywords};
-use crate::{Chunk, DebugTypeId, LocationId, Op, Ordering, SignatureId, StructId, Symbol, Type, Variable};
+use crate::{Binding, Chunk, DebugTypeId, LocationId, Op, Ordering, SignatureId, StructId, Symbol, Type, Variable};
 
 crate::index_type! {
     /// A register of one function. It has one type, and may be assigned many times.
@@ -104,6 +104,8 @@ pub struct Function {
     pub reg_types: Vec<Type>,
     pub param_count: usize,
     pub label_count: usize,
+    /// How many instructions are a `variable` or a `parameter`.
+    pub(crate) declaration_count: usize,
     /// The position of the closing brace.
     pub(crate) end: Position,
     pub(crate) options: u8,
@@ -151,11 +153,18 @@ impl Function {
         self.options & 1 << option as u8 != 0
     }
 
-    /// The registers that `variable` and `parameter` show.
-    pub fn declared(&self) -> impl Iterator<Item = Reg> {
-        let declarations = self.body.iter().filter(|instruction| matches!(instruction.detail, Detail::Variable(_)));
-        declarations
-            .filter_map(|instruction| if let &[Arg::Reg(reg)] = self.args(instruction) { Some(reg) } else { None })
+    /// How many instructions it has, less those that are only for debuggers.
+    pub fn size(&self) -> usize {
+        self.body.len() - self.declaration_count
+    }
+
+    /// The registers that `variable` and `parameter` follow.
+    pub fn declared(&self) -> impl Iterator<Item = (Reg, Binding)> {
+        let body = if self.declaration_count == 0 { &[][..] } else { &self.body };
+        body.iter().filter_map(|instruction| match (instruction.detail, self.args(instruction)) {
+            (Detail::Variable(variable), &[Arg::Reg(reg)]) => Some((reg, variable.binding)),
+            _ => None,
+        })
     }
 
     /// The symbols that `label` defines in it. A copy of its body would define them twice, so it cannot be inlined if

@@ -10,7 +10,6 @@ pub mod flow;
 pub mod interpret;
 pub mod limits;
 pub mod roots;
-pub mod runs;
 
 mod builder;
 mod builtin_runtime;
@@ -34,7 +33,10 @@ mod wide;
 
 pub use builder::{Builder, Operand};
 pub use data::{Data, DataItem};
-pub use debuginfo::{DebugType, DebugTypeId, Encoding, Location, LocationId, Name, Variable};
+pub use debuginfo::{
+    Binding, DebugType, DebugTypeId, Description, Encoding, Extent, Location, LocationId, Member, Modifier, Name,
+    RecordKind, Variable,
+};
 pub use effects::Effects;
 pub use error::{Error, ErrorKind};
 pub use function::{Arg, Detail, Function, FunctionOption, Instruction, Label, Position, Reg};

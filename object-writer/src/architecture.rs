@@ -102,6 +102,13 @@ impl Spelling {
             FixupKind::Code(kind) => return Self::in_code(kind),
             FixupKind::Absolute(bytes) => (usize::from(bytes == 8), bytes),
             FixupKind::Relative(bytes, _) => (2, bytes),
+            FixupKind::ThreadOffset => {
+                return Spelling {
+                    elf: elf::R_X86_64_DTPOFF64,
+                    in_elf: "?@dtpoff",
+                    ..Self::of(FixupKind::Absolute(8), info)
+                };
+            }
             FixupKind::ToGot => {
                 return Spelling {
                     mach_o: info.mach_o_got,

@@ -236,6 +236,7 @@ impl<'a> Text<'a> {
             let (size, from) = match fixup.kind {
                 FixupKind::Relative(size, _) => (size, " - ."),
                 FixupKind::Absolute(size) => (size, ""),
+                FixupKind::ThreadOffset => (8, ""),
                 FixupKind::Code(_) => unreachable!("code is written from its listing"),
                 FixupKind::ToGot => unreachable!("the assembler makes the unwind table"),
             };

@@ -80,6 +80,8 @@ pub enum Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FixupKind {
     Code(RelocationKind),
+    /// On x86-64 ELF: where thread-local data lies in its block, in 8 bytes.
+    ThreadOffset,
     /// An address, or an offset into a section, of so many bytes.
     Absolute(u8),
     /// From the place itself, which lies at or after the given symbol and moves with it.

@@ -35,6 +35,17 @@ pub enum Container {
     },
 }
 
+/// How to write DWARF.
+#[derive(Clone, Debug, Default)]
+pub struct Debug {
+    /// Where relative paths start from, unless the module says. If it is empty, that is `.`.
+    pub directory: String,
+    /// Each prefix of paths, with what is to stand for it.
+    pub prefix_map: Vec<(String, String)>,
+    /// With 0, one for each core.
+    pub threads: usize,
+}
+
 /// All that goes into one object.
 #[derive(Clone, Copy)]
 pub struct Contents<'a> {
@@ -47,14 +58,16 @@ pub struct Contents<'a> {
     /// If each function gets a section of its own: the start of its name. Mach-O has no need of that.
     pub section_prefix: Option<&'a str>,
     /// The functions must then have their origins.
-    pub debug: bool,
+    pub debug: Option<&'a Debug>,
     pub protects_branches: bool,
 }
 
 /// The bytes of a position-independent object.
 pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
     let mut image = layout::lay_out(contents)?;
-    unwind::add(&mut image).and_then(|()| debug::add(&mut image)).and_then(|()| file::write(image)).map_err(failed)
+    unwind::add(&mut image).map_err(failed)?;
+    debug::add(&mut image);
+    file::write(image).map_err(failed)
 }
 
 /// The sections that a program loads, with their symbols and relocations, for the JIT.
@@ -66,7 +79,7 @@ pub fn image_for_memory(contents: Contents) -> Result<image::Image, Error> {
 /// Text for GNU as or clang. The functions must have their listings.
 pub fn write_assembly(contents: Contents) -> Result<String, Error> {
     let mut image = layout::lay_out(contents)?;
-    debug::add(&mut image).map_err(failed)?;
+    debug::add(&mut image);
     assembly::write(&image)
 }
 

@@ -130,6 +130,9 @@ pub struct Target {
     /// Add DWARF: for the locations that the file states, or else for the file itself
     #[arg(short = 'g')]
     pub debug: bool,
+    /// In DWARF, show each path that starts with OLD as starting with NEW, for a reproducible build
+    #[arg(long, value_name = "OLD=NEW", value_parser = prefix_pair)]
+    pub debug_prefix_map: Vec<(String, String)>,
     /// Give each function a section of its own, so that a linker can drop those that are not used
     #[arg(long)]
     pub function_sections: bool,
@@ -141,6 +144,10 @@ pub struct Target {
     pub branch_protection: bool,
 }
 
+fn prefix_pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or("it has no `=`")
+}
+
 impl Target {
     pub fn options(&self) -> Result<Options, Failure> {
         let options = match &self.triple {
@@ -148,6 +155,10 @@ impl Target {
             None => Options::for_host().map_err(|error| Failure::Usage(format!("{error}, which --target chooses"))),
         }?;
         let mut options = options.debug(self.debug).protect_branches(self.branch_protection);
+        if let Some(Ok(folder)) = self.debug.then(std::env::current_dir) {
+            options = options.debug_directory(&folder.to_string_lossy());
+        }
+        options = self.debug_prefix_map.iter().fold(options, |options, (old, new)| options.debug_prefix_map(old, new));
         if let Some(cpu) = &self.cpu {
             options = options.cpu(cpu).map_err(|error| Failure::Usage(error.to_string()))?;
         }

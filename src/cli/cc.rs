@@ -151,6 +151,8 @@ fn compile(job: &[OsString], ir: &Path, Unit { output, is_assembly }: Unit) -> R
         triple: None,
         cpu: cpu.map(Into::into),
         debug: joined_value(job, "-debug-info-kind=").is_some(),
+        // clang has applied its own to the IR.
+        debug_prefix_map: Vec::new(),
         function_sections: has(job, "-ffunction-sections"),
         frame_pointers: joined_value(job, "-mframe-pointer=").is_some_and(|it| it != "none"),
         branch_protection: joined_value(job, "-fcf-protection=").is_some_and(|it| it != "none")

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use mach::compiled::{CompiledFunction, ValueLocation, with_sources};
-use mach::{InstructionText, Module, SymbolText};
+use mach::compiled::{CompiledFunction, Derivation, Owner, ValueLocation, with_sources};
+use mach::{Detail, InstructionText, Module, SymbolText};
 
 use super::files::Source;
 
@@ -59,7 +59,22 @@ pub fn homes(module: &Module, functions: &[CompiledFunction]) -> String {
     let mut text = String::new();
     for (function, compiled) in with_sources(module, functions) {
         _ = writeln!(text, "{}:", SymbolText(module, compiled.symbol));
-        for home in compiled.homes.iter().filter(|home| home.call.is_none()) {
+        let own = compiled.variables.iter().filter(|it| it.part.call.is_none());
+        for (part, home) in own.flat_map(|it| compiled.homes[it.homes.range()].iter().map(|home| (it.part, home))) {
+            let name = match part.owner {
+                Owner::Register(reg) => InstructionText::reg(function, reg),
+                Owner::Declaration(at) if let Detail::Variable(it) = function.body[at as usize].detail => {
+                    format!("{:?}", module.name(it.name))
+                }
+                Owner::Declaration(_) => continue,
+            };
+            let bytes = if part.bytes == 0 {
+                String::new()
+            } else {
+                format!(" bytes {} to {}", part.offset, part.offset + part.bytes)
+            };
+            let end = if home.code.is_empty() { compiled.code.len() as u32 } else { home.code.end };
+            let derived = if home.derivation == Derivation::SAME { "" } else { " derived from what" };
             let place = match home.place {
                 ValueLocation::Register(number) => format!("in DWARF register {number}"),
                 ValueLocation::InFrame(offset) => format!("at CFA{offset:+}"),
@@ -67,13 +82,7 @@ pub fn homes(module: &Module, functions: &[CompiledFunction]) -> String {
                 ValueLocation::Constant(bits) => format!("is {bits}"),
                 ValueLocation::Address(symbol, offset) => format!("is {}{offset:+}", SymbolText(module, symbol)),
             };
-            _ = writeln!(
-                text,
-                "    {} from {:#x} to {:#x} {place}",
-                InstructionText::reg(function, home.reg),
-                home.code.start,
-                home.code.end
-            );
+            _ = writeln!(text, "    {name}{bytes} from {:#x} to {end:#x}{derived} {place}", home.code.start);
         }
     }
     text

@@ -143,7 +143,7 @@ impl Pass<'_> {
             }
         }
         self.open_ranges();
-        if !self.code.holdings.is_empty() {
+        if !self.code.debug.marks.is_empty() {
             self.out.blocks[block].entry = self.snapshot();
         }
         for at in instrs.start..instrs.end {

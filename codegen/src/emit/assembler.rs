@@ -128,6 +128,8 @@ pub struct Assembler<'a> {
     pub out: CompiledFunction,
     /// Whether an instruction will read the flags as they are now.
     pub flags_are_live: bool,
+    /// Counts the machine instructions.
+    pub forms: u32,
     /// The last instruction since a label that compared its own result with zero.
     compared: Option<Compared>,
     pub(super) buffers: &'a mut AssemblerBuffers,
@@ -154,6 +156,7 @@ impl<'a> Assembler<'a> {
             chains_frames,
             out,
             flags_are_live: true,
+            forms: 0,
             compared: None,
             buffers,
             is_listing,

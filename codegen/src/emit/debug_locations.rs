@@ -1,41 +1,48 @@
-//! Makes the location lists of debug information, which tell a debugger where each Mach register is at each offset.
+//! Makes the location lists of debug information, which tell a debugger where each variable is at each offset.
 //!
-//! The allocator knows where virtual registers are, and `Code::holdings` knows which of them each Mach register stands
-//! for at each moment of the source. This follows the first through the code as it is emitted, opening a range when a
-//! value comes to a place and closing it when the place is overwritten. At the end it intersects those ranges with the
-//! second. `--dump homes` shows the result.
+//! It follows two things through the code as that is emitted: which virtual register each place holds, from the
+//! allocator; and which value each variable has, from the marks of `ssa/debug`. Whenever either changes for a variable,
+//! its *home* ends and the next begins. `--dump homes` shows the result.
+//!
+//! A variable's value is that of the nearest mark up the dominator tree. So on the way from one block to the next, the
+//! marks of the dominators that are left are undone, and those of the new ones are applied.
 
-use hashbrown::HashMap;
-use mach::collections::Span;
-use mach::compiled::{Home, Site, ValueLocation};
-use mach::runs::RunFinder;
-use mach::{Definition, Symbol};
+use mach::collections::{Lists, Span};
+use mach::compiled::{Derivation, Home, Tracked, ValueLocation};
 
-use super::Frame;
+use super::leftovers::{Lasting, Leftovers, arrived};
+use super::{Assembler, Frame};
 use crate::allocate::{Allocation, Location, Move};
-use crate::code::{BlockId, Code, Constant, Held, VReg};
+use crate::code::{BlockId, Code, Constant, Held, Opcode, VReg};
 use crate::input::Input;
-use crate::machine::PReg;
+use crate::machine::{PReg, RegSet};
+use crate::ssa::debug::TrackId;
 
-/// A value that has been in a place since some offset, and still is.
+/// The steps that any function may take, and that each instruction and mark adds. Later code then shows less.
+const OWN_STEPS: usize = 2_000_000;
+const STEPS_EACH: usize = 64;
+
+const NONE: u32 = u32::MAX;
+/// The end of a home that has none yet.
+const OPEN: u32 = u32::MAX;
+
+/// Where a virtual register is.
 #[derive(Clone, Copy)]
-struct OpenRange {
-    vreg: VReg,
-    location: Location,
-    since: u32,
-    /// The last block whose start has confirmed it, by the count of the blocks so far.
-    confirmed: u32,
+struct Places {
+    regs: RegSet,
+    slot: u32,
 }
 
-/// A virtual register or a Mach register, and where it is over some code.
-type Found<R> = (R, Span, ValueLocation);
-
-fn index(location: Location) -> usize {
-    match location {
-        Location::Reg(reg) => reg.index(),
-        Location::Slot(slot) => PReg::COUNT + slot as usize,
-        Location::Constant => unreachable!("no value stays there"),
-    }
+#[derive(Clone, Copy)]
+struct TrackState {
+    /// The mark that holds now, and the virtual register that it shows.
+    mark: u32,
+    vreg: VReg,
+    /// Where its open home is, if that is a place of the allocator's.
+    place: Option<Location>,
+    last_home: u32,
+    /// Whether all its marks show the same constant, which then is its one home.
+    is_fixed: bool,
 }
 
 pub(super) struct LocationTracker<'a> {
@@ -43,232 +50,430 @@ pub(super) struct LocationTracker<'a> {
     code: &'a Code,
     allocation: &'a Allocation,
     frame: Frame,
-    /// By virtual register: whether some Mach register holds it.
-    is_followed: Vec<bool>,
-    /// By place: the registers, and then the slots.
-    open: Vec<Option<OpenRange>>,
-    /// The places that may hold something.
-    occupied: Vec<Location>,
-    blocks_entered: u32,
-    closed: Vec<Found<VReg>>,
-    /// From each offset on, the site that the code comes from.
-    origins: Vec<(u32, u32)>,
-    /// The first instruction of each block so far, and its offset.
-    starts: Vec<(u32, u32)>,
+    leftovers: Option<Leftovers>,
+    lasting: Lasting,
+
+    /// By virtual register: the tracks that have it at some time, and where it is.
+    watchers: Lists<TrackId>,
+    places: Vec<Places>,
+    /// What each register and slot holds, if some track may want that.
+    in_regs: [VReg; 64],
+    held_regs: RegSet,
+    in_slots: Vec<VReg>,
+    /// It may list more than those that hold something.
+    held_slots: Vec<u32>,
+    /// By slot: the count of `steps` at the last start of a block that has confirmed it.
+    confirmed: Vec<usize>,
+
+    tracks: Vec<TrackState>,
+    /// Each with the one of its track before it.
+    homes: Vec<(Home, u32)>,
+    /// By block.
+    marks_of: Vec<Span>,
+    is_on_path: Vec<bool>,
+    /// The current block and its dominators, each with the length that `undo` had before it.
+    path: Vec<(BlockId, usize)>,
+    undo: Vec<(TrackId, u32)>,
+    chain: Vec<BlockId>,
+    /// The marks of the current block that are still to come, and the first of them all.
+    ahead: Span,
+    first_mark: u32,
+    /// The block whose end the places are those of, unless the frame has been left.
+    previous: Option<BlockId>,
+    steps: usize,
+    most_steps: usize,
+}
+
+impl Assembler<'_> {
+    /// The offset, and the count of instructions.
+    #[inline]
+    pub(super) fn here(&self) -> (u32, u32) {
+        (self.offset(), self.forms)
+    }
+
+    /// The first offset at which a debugger may see what the code since [`here`](Self::here) writes.
+    #[inline]
+    pub(super) fn written(&self, (offset, forms): (u32, u32)) -> u32 {
+        if self.forms - forms <= 1 { self.offset() } else { offset + 1 }
+    }
+}
+
+/// The virtual register that a mark shows, or `NONE`.
+fn vreg_of(code: &Code, held: Held) -> VReg {
+    match held {
+        Held::VReg(vreg) => vreg,
+        Held::Arrived(reg) => arrived(code, reg),
+        _ => VReg::NONE,
+    }
 }
 
 impl<'a> LocationTracker<'a> {
     pub fn new(input: Input<'a>, code: &'a Code, allocation: &'a Allocation, frame: Frame) -> Self {
-        let mut is_followed = vec![false; code.vregs.len()];
-        for (_, held, _) in &code.holdings {
-            if let &Held::VReg(vreg) = held {
-                is_followed[vreg] = true;
+        let (marks, vregs, slots) = (&code.debug.marks, code.vregs.len() + 64, allocation.slot_count as usize);
+        let unseen = TrackState { mark: NONE, vreg: VReg::NONE, place: None, last_home: NONE, is_fixed: false };
+        let (mut tracks, mut marks_of) =
+            (vec![unseen; code.debug.tracks.len()], vec![Span::default(); code.blocks.len()]);
+        let mut watched = Vec::with_capacity(marks.len());
+        for (index, mark) in (0..).zip(marks) {
+            let (own, track, vreg) = (&mut marks_of[mark.block], &mut tracks[mark.track], vreg_of(code, mark.held));
+            *own = Span { start: if own.is_empty() { index } else { own.start }, end: index + 1 };
+            track.is_fixed = match marks.get(track.mark as usize) {
+                Some(last) => track.is_fixed && (last.held, last.derivation) == (mark.held, mark.derivation),
+                None => vreg == VReg::NONE,
+            };
+            if vreg != VReg::NONE && vreg != track.vreg {
+                watched.push((vreg.index(), mark.track));
             }
+            (track.mark, track.vreg) = (index, vreg);
         }
-        Self {
+        let mut watchers = Lists::default();
+        watchers.fill(vregs, watched.iter().copied());
+        // The collector does not update a dead root. And a function's own registers are too many to be worth the time.
+        let has_leftovers = input.options.optimise && !input.managed && input.function.states_locations();
+        let mut tracker = Self {
             input,
             code,
             allocation,
             frame,
-            is_followed,
-            open: vec![None; PReg::COUNT + allocation.slot_count as usize],
-            occupied: Vec::new(),
-            blocks_entered: 0,
-            closed: Vec::new(),
-            origins: Vec::new(),
-            starts: Vec::new(),
-        }
-    }
-
-    fn open(&mut self, vreg: VReg, location: Location, since: u32) {
-        if self.is_followed[vreg] {
-            self.open[index(location)] = Some(OpenRange { vreg, location, since, confirmed: self.blocks_entered });
-            self.occupied.push(location);
-        }
-    }
-
-    fn close(&mut self, location: Location, end: u32) {
-        let Some(OpenRange { vreg, location, since, .. }) = self.open[index(location)].take() else { return };
-        let place = match location {
-            Location::Reg(reg) => ValueLocation::Register((self.input.target.platform.dwarf_number)(reg)),
-            Location::Slot(slot) => ValueLocation::InFrame(self.below_cfa(self.frame.slot(slot))),
-            Location::Constant => return,
+            leftovers: has_leftovers.then(|| Leftovers::find(code, allocation)),
+            lasting: Lasting::new(code, allocation, |vreg| !watchers[vreg.index()].is_empty()),
+            watchers,
+            places: vec![Places { regs: RegSet::EMPTY, slot: NONE }; vregs],
+            in_regs: [VReg::NONE; 64],
+            held_regs: RegSet::EMPTY,
+            in_slots: vec![VReg::NONE; slots],
+            held_slots: Vec::new(),
+            confirmed: vec![0; slots],
+            tracks,
+            homes: Vec::with_capacity(2 * marks.len()),
+            marks_of,
+            is_on_path: vec![false; code.blocks.len()],
+            path: Vec::new(),
+            undo: Vec::new(),
+            chain: Vec::new(),
+            ahead: Span::default(),
+            first_mark: 0,
+            previous: None,
+            steps: 0,
+            most_steps: OWN_STEPS + STEPS_EACH * (code.instrs.len() + marks.len()),
         };
-        self.closed.push((vreg, Span { start: since, end }, place));
-    }
-
-    /// Most values stay where the code before the block has left them.
-    pub fn enter(&mut self, block: BlockId, offset: u32) {
-        self.blocks_entered += 1;
-        self.starts.push((self.code.blocks[block].instrs.start, offset));
-        let before = std::mem::take(&mut self.occupied);
-        for (vreg, location) in self.allocation.places_on_entry(self.code, block) {
-            match &mut self.open[index(location)] {
-                Some(range) if range.vreg == vreg => {
-                    range.confirmed = self.blocks_entered;
-                    self.occupied.push(location);
-                }
-                _ => {
-                    self.close(location, offset);
-                    self.open(vreg, location, offset);
-                }
+        for track in (0..tracker.tracks.len()).map(TrackId::new) {
+            if tracker.tracks[track].is_fixed {
+                tracker.show(track, tracker.tracks[track].mark, 0);
             }
+            (tracker.tracks[track].mark, tracker.tracks[track].vreg) = (NONE, VReg::NONE);
         }
-        for location in before {
-            if self.open[index(location)].is_some_and(|range| range.confirmed != self.blocks_entered) {
-                self.close(location, offset);
-            }
-        }
-    }
-
-    pub fn leave(&mut self, offset: u32) {
-        std::mem::take(&mut self.occupied).into_iter().for_each(|location| self.close(location, offset));
-    }
-
-    pub fn reach(&mut self, origin: u32, offset: u32) {
-        self.origins.pop_if(|last| last.0 == offset);
-        self.origins.push((offset, origin));
-    }
-
-    /// The order within a group of moves is the emitter's, so what they write is nowhere until they are all done.
-    pub fn moved(&mut self, moves: &[Move], code: Span) {
-        for one in moves {
-            self.close(one.to, code.start + 1);
-            if one.to != Location::Reg(self.code.scratch) {
-                self.open(one.vreg, one.to, code.end);
-            }
-        }
-    }
-
-    pub fn executed(&mut self, at: usize, code: Span) {
-        let instr = &self.code.instrs[at];
-        let (results, inputs) = (self.code.operands(instr.results()), self.code.operands(instr.inputs()));
-        // One byte in: a caller's frame, which shows the end of its call, must not read what the call overwrites.
-        let written = results.iter().fold(instr.clobbers, |set, result| set | result.reg);
-        written.iter().for_each(|reg| self.close(Location::Reg(reg), code.end.min(code.start + 1)));
-        // A dead value stays where it was, but the collector no longer updates a dead root.
-        for input in inputs.iter().filter(|input| input.is_last && self.code.vregs[input.vreg].is_root) {
-            let places = self.code.allocatable.iter().map(Location::Reg).chain([self.allocation.slot(input.vreg)]);
-            for location in places {
-                if self.open.get(index(location)).copied().flatten().is_some_and(|range| range.vreg == input.vreg) {
-                    self.close(location, code.start + 1);
-                }
-            }
-        }
-        results
-            .iter()
-            .filter(|result| !result.is_last)
-            .for_each(|result| self.open(result.vreg, Location::Reg(result.reg), code.end));
-    }
-
-    /// Whether the object defines it by name. A label in code has no entry.
-    fn is_in_symbol_table(&self, symbol: Symbol) -> bool {
-        self.input.module.defines(symbol) && self.input.module.symbol_info(symbol).definition != Definition::Label
+        tracker
     }
 
     fn below_cfa(&self, offset: u32) -> i32 {
         offset as i32 - self.frame.size as i32
     }
 
-    /// For the function and for each inlined call: from each offset on, the moment of its history that the code is at.
-    /// The last entry of each only ends the one before it.
-    fn moments(&self, end: u32) -> HashMap<Option<u32>, Vec<(u32, u32)>> {
-        let (sites, mut frames) = (&self.code.sites, HashMap::<_, Vec<(u32, u32)>>::new());
-        let ends = self.origins.iter().skip(1).map(|&(offset, _)| offset).chain([end]);
-        for (&(start, origin), end) in self.origins.iter().zip(ends) {
-            let own = sites.get(origin as usize).copied().unwrap_or(Site { instruction: 0, inlined: None, moment: 0 });
-            for site in std::iter::successors(Some(own), |site| Some(sites[site.call()? as usize])) {
-                let moments = frames.entry(site.call()).or_default();
-                moments.pop_if(|last| last.0 == start);
-                let moment = if own.moment == Site::NO_MOMENT { own.moment } else { site.moment };
-                moments.extend([(start, moment), (end, Site::NO_MOMENT)]);
+    /// Ends a track's home at an offset, and starts another there.
+    #[inline]
+    fn settle(&mut self, track: TrackId, new: Option<(ValueLocation, Derivation)>, offset: u32) {
+        let state = &mut self.tracks[track];
+        if let Some((last, before)) = self.homes.get_mut(state.last_home as usize)
+            && last.code.end == OPEN
+        {
+            last.code.end = offset;
+            if last.code.start >= offset {
+                state.last_home = *before;
             }
         }
-        frames
-    }
-
-    /// Adds the slots in which the quick tier keeps values from block to block.
-    fn close_lasting_slots(&mut self, end: u32) {
-        self.starts.push((0, end));
-        // Those of the hot blocks rise, and so do those of the cold ones.
-        let lengths: Vec<usize> = self.starts.chunk_by(|one, next| one.0 < next.0).map(<[_]>::len).collect();
-        for vreg in (0..self.is_followed.len()).map(VReg::new).filter(|&vreg| self.is_followed[vreg]) {
-            let (Some(instrs), Location::Slot(slot)) =
-                (self.allocation.lasting_in_slot(self.code, vreg), self.allocation.slot(vreg))
-            else {
-                continue;
-            };
-            let (place, mut rest) = (ValueLocation::InFrame(self.below_cfa(self.frame.slot(slot))), &self.starts[..]);
-            for &length in &lengths[..lengths.len() - 1] {
-                let offset = |at: u32| rest[rest[..length].partition_point(|it| it.0 < at)].1;
-                self.closed.push((vreg, Span { start: offset(instrs.start + 1), end: offset(instrs.end) }, place));
-                rest = &rest[length..];
+        let Some((place, derivation)) = new else { return };
+        match self.homes.get_mut(state.last_home as usize) {
+            Some((last, _)) if last.code.end >= offset && (last.place, last.derivation) == (place, derivation) => {
+                last.code.end = OPEN
+            }
+            last => {
+                let code = Span { start: last.map_or(offset, |it| offset.max(it.0.code.end)), end: OPEN };
+                let before = std::mem::replace(&mut state.last_home, self.homes.len() as u32);
+                self.homes.push((Home { code, place, derivation }, before));
             }
         }
     }
 
-    /// Intersects where values were with when Mach registers held them. The blocks lie in `body`, after the prologue.
-    pub fn finish(mut self, body: Span) -> Vec<Home> {
-        if self.code.is_quick {
-            self.close_lasting_slots(body.end);
-        }
-        let ranges = without_overlaps(std::mem::take(&mut self.closed));
-        let with_finder = |(call, moments): (Option<u32>, Vec<(u32, u32)>)| {
-            (call, (RunFinder::new(moments[..moments.len() - 1].iter().map(|&(_, time)| (time, time))), moments))
+    /// Finds a home for a track whose value is a virtual register. It stays where it is, if it can.
+    #[inline]
+    fn rehouse(&mut self, track: TrackId, offset: u32) {
+        let state = &mut self.tracks[track];
+        let Places { regs, slot } = self.places[state.vreg];
+        state.place = match state.place {
+            Some(Location::Reg(reg)) if regs.contains(reg) => state.place,
+            Some(Location::Slot(own)) if own == slot => state.place,
+            _ => regs.lowest().map(Location::Reg).or((slot != NONE).then_some(Location::Slot(slot))),
         };
-        let mut frames: HashMap<_, _> = self.moments(body.end).into_iter().map(with_finder).collect();
-        let mut locations = Vec::new();
-        for &(reg, held, time) in &self.code.holdings {
-            let Some((finder, moments)) = frames.get_mut(&reg.0) else { continue };
-            let everywhere = |place| [(VReg::NONE, Span { start: 0, end: body.end }, place)];
-            let places: &[Found<VReg>] = match held {
-                Held::VReg(vreg) => {
-                    &ranges[ranges.partition_point(|it| it.0 < vreg)..ranges.partition_point(|it| it.0 <= vreg)]
+        let (place, derivation) = (state.place, self.code.debug.marks[state.mark as usize].derivation);
+        let place = place.map(|place| match place {
+            Location::Reg(reg) => ValueLocation::Register((self.input.target.platform.dwarf_number)(reg)),
+            _ => ValueLocation::InFrame(self.below_cfa(self.frame.slot(slot))),
+        });
+        self.settle(track, place.map(|place| (place, derivation)), offset);
+    }
+
+    /// Makes a mark, or none, the one that holds for a track.
+    #[inline]
+    fn show(&mut self, track: TrackId, index: u32, offset: u32) {
+        let mark = self.code.debug.marks.get(index as usize);
+        let (state, held) = (&mut self.tracks[track], mark.map_or(Held::Nothing, |it| it.held));
+        (state.mark, state.vreg) = (index, vreg_of(self.code, held));
+        let place = match held {
+            Held::VReg(_) | Held::Arrived(_) => return self.rehouse(track, offset),
+            Held::Cell(cell) => Some(ValueLocation::InFrame(self.below_cfa(self.frame.cell(cell)))),
+            Held::OnStack(offset) => Some(ValueLocation::InFrame(offset as i32)),
+            Held::Constant(Constant::Bits(_, bits)) => Some(ValueLocation::Constant(bits)),
+            Held::Constant(Constant::Local(at)) => Some(ValueLocation::FrameAddress(self.below_cfa(at as u32))),
+            Held::Constant(Constant::Incoming(at)) => Some(ValueLocation::FrameAddress(at as i32)),
+            Held::Constant(Constant::Address(symbol, by)) => Some(ValueLocation::Address(symbol, by)),
+            Held::Constant(Constant::Page(..)) | Held::Nothing => None,
+        };
+        self.tracks[track].place = None;
+        self.settle(track, place.zip(mark.map(|it| it.derivation)), offset);
+    }
+
+    #[inline]
+    fn apply(&mut self, index: u32, offset: u32) {
+        let track = self.code.debug.marks[index as usize].track;
+        if !self.tracks[track].is_fixed {
+            if !self.code.debug.tracks[track].is_local {
+                self.undo.push((track, self.tracks[track].mark));
+            }
+            self.show(track, index, offset);
+        }
+    }
+
+    /// Applies the marks that come before an instruction of the current block.
+    #[inline]
+    fn reach(&mut self, at: u32, offset: u32) {
+        while !self.ahead.is_empty() && self.code.debug.marks[self.ahead.start as usize].at <= at {
+            self.apply(self.ahead.start, offset);
+            self.ahead.start += 1;
+        }
+    }
+
+    /// Tells the tracks that have a virtual register, and are at some place or at none, to look again.
+    #[inline]
+    fn notify(&mut self, vreg: VReg, place: Option<Location>, offset: u32) {
+        self.steps += self.watchers[vreg.index()].len();
+        for index in 0..self.watchers[vreg.index()].len() {
+            let track = self.watchers[vreg.index()][index];
+            if self.tracks[track].vreg == vreg && self.tracks[track].place == place {
+                self.rehouse(track, offset);
+            }
+        }
+    }
+
+    #[inline]
+    fn overwrite(&mut self, place: Location, offset: u32) {
+        let vreg = match place {
+            Location::Reg(reg) if self.held_regs.contains(reg) => {
+                self.held_regs -= reg;
+                self.places[self.in_regs[reg.index()]].regs -= reg;
+                self.in_regs[reg.index()]
+            }
+            Location::Slot(slot) if self.in_slots[slot as usize] != VReg::NONE => {
+                let vreg = std::mem::take(&mut self.in_slots[slot as usize]);
+                self.places[vreg].slot = NONE;
+                vreg
+            }
+            _ => return,
+        };
+        self.notify(vreg, Some(place), offset);
+    }
+
+    #[inline]
+    fn put(&mut self, vreg: VReg, place: Location, offset: u32) {
+        let Places { regs, slot: own } = self.places[vreg];
+        match place {
+            Location::Reg(reg) if regs.contains(reg) => return,
+            Location::Slot(slot) if slot == own => return,
+            _ => self.overwrite(place, offset),
+        }
+        match place {
+            _ if self.watchers[vreg.index()].is_empty() => return,
+            Location::Reg(reg) if reg != self.code.scratch && reg.index() < 64 => {
+                self.in_regs[reg.index()] = vreg;
+                self.held_regs |= reg;
+                self.places[vreg].regs |= reg;
+            }
+            Location::Slot(slot) if own == NONE => {
+                (self.in_slots[slot as usize], self.places[vreg].slot) = (vreg, slot);
+                self.held_slots.push(slot);
+            }
+            _ => return,
+        }
+        if regs.is_empty() && own == NONE {
+            self.notify(vreg, None, offset);
+        }
+    }
+
+    pub fn enter(&mut self, block: BlockId, offset: u32) {
+        if self.steps > self.most_steps {
+            return self.give_up(offset);
+        }
+        self.follow_dominators(block, offset);
+        let (code, previous) = (self.code, self.previous.replace(block));
+        let goes_straight_on = matches!(code.predecessors[block.index()], [only] if Some(only) == previous)
+            && code.blocks[block].phis.is_empty()
+            && !code.is_handler(block)
+            && !self.input.managed;
+        if !goes_straight_on {
+            self.take_places(block, offset);
+        }
+        (self.ahead, self.first_mark) = (self.marks_of[block], self.marks_of[block].start);
+        self.reach(code.blocks[block].instrs.start, offset);
+    }
+
+    #[cold]
+    fn give_up(&mut self, offset: u32) {
+        self.leave(offset);
+        if !self.path.is_empty() {
+            for track in (0..self.tracks.len()).map(TrackId::new) {
+                if !self.tracks[track].is_fixed {
+                    self.show(track, NONE, offset);
                 }
-                Held::Cell(cell) => {
-                    locations.push((reg, body, ValueLocation::InFrame(self.below_cfa(self.frame.cell(cell)))));
-                    continue;
-                }
-                Held::Constant(Constant::Bits(_, bits)) => &everywhere(ValueLocation::Constant(bits)),
-                Held::Constant(Constant::Local(offset)) => {
-                    &everywhere(ValueLocation::FrameAddress(self.below_cfa(offset as u32)))
-                }
-                Held::Constant(Constant::Address(symbol, offset)) if self.is_in_symbol_table(symbol) => {
-                    &everywhere(ValueLocation::Address(symbol, offset))
-                }
-                Held::Constant(_) => continue,
-            };
-            let (Some(first), Some(last)) = (places.first(), places.last()) else { continue };
-            let from = moments.partition_point(|&(offset, _)| offset <= first.1.start).saturating_sub(1);
-            let to = moments.partition_point(|&(offset, _)| offset < last.1.end).min(moments.len() - 1);
-            for run in finder.find(from..to, time) {
-                let (start, end) = (moments[run.start].0, moments[run.end].0);
-                let overlapping = places[places.partition_point(|it| it.1.end <= start)..].iter();
-                for &(_, code, place) in overlapping.take_while(|it| it.1.start < end && finder.step()) {
-                    locations.push((reg, Span { start: code.start.max(start), end: code.end.min(end) }, place));
+            }
+            (self.path, self.ahead) = Default::default();
+            self.watchers.fill(self.places.len(), [].into_iter());
+        }
+    }
+
+    /// Gives the tracks the marks that hold at the end of a block's immediate dominator.
+    fn follow_dominators(&mut self, block: BlockId, offset: u32) {
+        let debug = &self.code.debug;
+        for mark in &debug.marks[self.first_mark as usize..self.ahead.start as usize] {
+            if debug.tracks[mark.track].is_local && self.tracks[mark.track].mark != NONE {
+                self.show(mark.track, NONE, offset);
+            }
+        }
+        let mut above = debug.parents[block];
+        while block.index() != 0 && !self.is_on_path[above] {
+            self.chain.push(above);
+            above = debug.parents[above];
+        }
+        while let Some((left, length)) = self.path.pop_if(|it| it.0 != above) {
+            self.is_on_path[left] = false;
+            while self.undo.len() > length
+                && let Some((track, mark)) = self.undo.pop()
+            {
+                self.show(track, mark, offset);
+            }
+        }
+        while let Some(dominator) = self.chain.pop() {
+            self.descend(dominator);
+            let Span { start, end } = self.marks_of[dominator];
+            for index in (start..end).filter(|&it| !debug.tracks[debug.marks[it as usize].track].is_local) {
+                self.apply(index, offset);
+            }
+        }
+        self.descend(block);
+    }
+
+    fn descend(&mut self, block: BlockId) {
+        self.path.push((block, self.undo.len()));
+        self.is_on_path[block] = true;
+        self.steps += 1 + self.marks_of[block].len();
+    }
+
+    /// Takes over the places at the start of a block. Most values stay where the code before it has left them.
+    fn take_places(&mut self, block: BlockId, offset: u32) {
+        let (mut kept, stamp) = (RegSet::EMPTY, self.steps);
+        let mut places = self.allocation.places_on_entry(self.code, block);
+        if block.index() == 0 {
+            places.extend(self.code.allocatable.iter().map(|reg| (arrived(self.code, reg), Location::Reg(reg))));
+        } else if let Some(leftovers) = &self.leftovers {
+            leftovers.add_to(&mut places, block);
+        }
+        places.extend(
+            self.lasting.at(self.code.blocks[block].instrs.start).map(|vreg| (vreg, self.allocation.slot(vreg))),
+        );
+        for (vreg, place) in places {
+            if !self.watchers[vreg.index()].is_empty() {
+                self.put(vreg, place, offset);
+                match place {
+                    Location::Reg(reg) => kept |= reg,
+                    Location::Slot(slot) => self.confirmed[slot as usize] = stamp,
+                    Location::Constant => {}
                 }
             }
         }
-        without_overlaps(locations)
-            .into_iter()
-            .map(|((call, reg), code, place)| Home { call, reg, code, place })
-            .collect()
+        self.overwrite_all_but(kept, Some(stamp), offset);
     }
-}
 
-/// Sorts by register and then by offset. Where a register is in two places, the one that it came to first is kept.
-fn without_overlaps<R: Copy + Ord>(mut found: Vec<Found<R>>) -> Vec<Found<R>> {
-    found.retain(|(_, code, _)| code.start < code.end);
-    found.sort_by_key(|&(reg, code, place)| (reg, code.start, !matches!(place, ValueLocation::Register(_))));
-    found.dedup_by(|(reg, code, place), (kept_reg, kept, kept_place)| {
-        if reg != kept_reg || code.start > kept.end {
-            return false;
+    fn overwrite_all_but(&mut self, regs: RegSet, confirmed: Option<usize>, offset: u32) {
+        (self.held_regs - regs).iter().for_each(|reg| self.overwrite(Location::Reg(reg), offset));
+        let mut slots = std::mem::take(&mut self.held_slots);
+        slots.retain(|&slot| {
+            let stays = Some(self.confirmed[slot as usize]) == confirmed;
+            if !stays {
+                self.overwrite(Location::Slot(slot), offset);
+            }
+            stays
+        });
+        self.held_slots = slots;
+    }
+
+    pub fn leave(&mut self, offset: u32) {
+        self.overwrite_all_but(RegSet::EMPTY, None, offset);
+        self.previous = None;
+    }
+
+    /// The order within a group of moves is the emitter's, so what they write is nowhere until they are all done.
+    /// `written` is the first offset at which they may have written anything.
+    pub fn moved(&mut self, moves: &[Move], written: u32, end: u32) {
+        moves.iter().for_each(|one| self.overwrite(one.to, written));
+        moves.iter().for_each(|one| self.put(one.vreg, one.to, end));
+    }
+
+    #[inline]
+    pub fn executed(&mut self, at: usize, written: u32, end: u32) {
+        let (code, instr) = (self.code, &self.code.instrs[at]);
+        let results = code.operands(instr.results());
+        let overwritten = results.iter().fold(instr.clobbers, |set, result| set | result.reg);
+        (overwritten & self.held_regs).iter().for_each(|reg| self.overwrite(Location::Reg(reg), written));
+        if self.input.managed {
+            self.forget_dead_roots(at, written);
         }
-        if place == kept_place {
-            kept.end = kept.end.max(code.end);
+        for result in results.iter().filter(|result| !(result.is_last && code.vregs[result.vreg].is_root)) {
+            self.put(result.vreg, Location::Reg(result.reg), end);
         }
-        code.start = kept.end;
-        code.end <= kept.end
-    });
-    found
+        self.reach(at as u32 + 1, end);
+    }
+
+    /// A dead value stays where it was, but the collector no longer updates a dead root.
+    fn forget_dead_roots(&mut self, at: usize, offset: u32) {
+        let (code, instr) = (self.code, &self.code.instrs[at]);
+        for input in code.operands(instr.inputs()).iter().filter(|it| it.is_last && code.vregs[it.vreg].is_root) {
+            let Places { regs, slot } = self.places[input.vreg];
+            let places = regs.iter().map(Location::Reg).chain((slot != NONE).then_some(Location::Slot(slot)));
+            places.for_each(|place| self.overwrite(place, offset));
+        }
+        if matches!(instr.opcode, Opcode::Alloc(_) | Opcode::Call(_)) {
+            let is_unread = |this: &Self, reg: PReg| this.in_regs[reg.index()] == arrived(code, reg);
+            let unread =
+                self.held_regs.iter().filter(|&reg| is_unread(self, reg)).fold(RegSet::EMPTY, |set, it| set | it);
+            unread.iter().for_each(|reg| self.overwrite(Location::Reg(reg), offset));
+        }
+    }
+
+    /// The blocks end at an offset.
+    pub fn finish(self, end: u32) -> (Vec<Tracked>, Vec<Home>) {
+        let (mut variables, mut homes) = (Vec::with_capacity(self.tracks.len()), Vec::with_capacity(self.homes.len()));
+        for (state, track) in self.tracks.iter().zip(&self.code.debug.tracks) {
+            let (start, mut next) = (homes.len(), state.last_home);
+            while let Some(&(mut home, before)) = self.homes.get(next as usize) {
+                home.code.end = if state.is_fixed { 0 } else { home.code.end.min(end) };
+                homes.extend((state.is_fixed || home.code.start < home.code.end).then_some(home));
+                next = before;
+            }
+            homes[start..].reverse();
+            variables.extend(
+                (homes.len() > start).then(|| Tracked { part: track.part, homes: Span::new(start, homes.len()) }),
+            );
+        }
+        variables.sort_by_key(|it| it.part);
+        (variables, homes)
+    }
 }

@@ -35,7 +35,8 @@ impl Layout {
                 continue;
             }
             let target = code.successors[block.index()][0];
-            let is_empty = allocation.edge_moves(block).is_empty() && info.region == code.blocks[target].region;
+            let is_empty =
+                !info.is_stop && allocation.edge_moves(block).is_empty() && info.region == code.blocks[target].region;
             if is_empty && !shrink_wrap.has_prologue(code, block) && !self.is_pinned[block] {
                 self.is_pinned[target] |= target <= block;
                 self.destinations[block] = self.destinations[target];

@@ -12,6 +12,7 @@ mod debug_locations;
 mod exceptions;
 mod frame;
 mod layout;
+mod leftovers;
 mod managed;
 mod moves;
 #[cfg(any(test, feature = "probe"))]
@@ -27,7 +28,6 @@ pub use assembler::{Assembler, AssemblerBuffers, Encoding, Label, Referring, Rel
 pub(crate) use calls::call_runtime;
 pub use frame::Frame;
 use hashbrown::HashMap;
-use mach::collections::Span;
 use mach::compiled::{CompiledFunction, SafepointKind};
 use mach::flow::Region;
 use mach::limits::MAX_FRAME_BYTES;
@@ -158,7 +158,7 @@ impl<T: Target> Emitter<'_, T> {
         if !self.scratch.bound_errors.is_empty() {
             self.scratch.bound_errors = HashMap::new();
         }
-        self.tracker = (!self.code.holdings.is_empty())
+        self.tracker = (!self.code.debug.marks.is_empty())
             .then(|| debug_locations::LocationTracker::new(self.input, self.code, self.allocation, self.frame));
         for (index, &block) in self.layout.order.iter().enumerate() {
             self.next = self.layout.order.get(index + 1).map(|&next| self.label(next));
@@ -170,11 +170,8 @@ impl<T: Target> Emitter<'_, T> {
             self.asm.bind(self.label(block));
             self.block(block);
         }
-        let (end, out) = (self.asm.offset(), &mut self.asm.out);
-        out.prologue_end = out.origins.iter().find(|(_, origin)| origin.is_some()).map_or(0, |&(offset, _)| offset);
-        if let Some(mut tracker) = self.tracker.take() {
-            tracker.leave(end);
-            out.homes = tracker.finish(Span { start: out.prologue_end, end });
+        if let Some(tracker) = self.tracker.take() {
+            (self.asm.out.variables, self.asm.out.homes) = tracker.finish(self.asm.offset());
         }
         self.slow_paths();
         self.set_origin(u32::MAX);
@@ -245,9 +242,11 @@ impl<T: Target> Emitter<'_, T> {
     #[inline(always)]
     fn tracked_moves(&mut self, moves: &[Move]) {
         if !moves.is_empty() {
-            let start = self.asm.offset();
+            let start = self.asm.here();
             self.moves(moves);
-            self.tracker.iter_mut().for_each(|tracker| tracker.moved(moves, Span { start, end: self.asm.offset() }));
+            self.tracker
+                .iter_mut()
+                .for_each(|tracker| tracker.moved(moves, self.asm.written(start), self.asm.offset()));
         }
     }
 
@@ -288,7 +287,6 @@ impl<T: Target> Emitter<'_, T> {
         let instr = &self.code.instrs[at];
         if self.input.options.debug | self.input.options.listing {
             self.set_origin(instr.origin);
-            self.tracker.iter_mut().for_each(|tracker| tracker.reach(instr.origin, self.asm.offset()));
         }
         self.asm.flags_are_live = match instr.opcode {
             Opcode::Machine(inst) => T::reads_flags(self.selection.insts[inst as usize]),
@@ -300,7 +298,7 @@ impl<T: Target> Emitter<'_, T> {
         if self.asm.is_listing() {
             self.asm.reason = instr.rule.map_or(instr.opcode.reason(), |rule| T::RULE_NAMES[usize::from(rule)]);
         }
-        let start = self.asm.offset();
+        let start = self.asm.here();
         let (first, second, asm) = (regs[0], regs[1], &mut self.asm);
         match instr.opcode {
             Opcode::Machine(inst) => T::instruction(asm, self.selection.insts[inst as usize], &regs),
@@ -346,10 +344,17 @@ impl<T: Target> Emitter<'_, T> {
                 let failed = self.out_of_bounds(block, at);
                 T::branch(&mut self.asm, self.selection.tests[test as usize], first, false, failed);
             }
-            Opcode::Switch(ty) if instr.result_count > 0 => return self.switch(block, ty, second, first),
+            Opcode::Switch(ty) if instr.result_count > 0 => {
+                self.tracker.iter_mut().for_each(|tracker| tracker.executed(at, start.0 + 1, start.0 + 1));
+                return self.switch(block, ty, second, first);
+            }
             _ => return self.terminator(block, at, first),
         }
-        self.tracker.iter_mut().for_each(|tracker| tracker.executed(at, Span { start, end: self.asm.offset() }));
+        if let Some(tracker) = &mut self.tracker {
+            // A caller's frame shows the last byte of its call, and must not read what the call overwrites.
+            let written = if instr.clobbers.is_empty() { self.asm.written(start) } else { start.0 + 1 };
+            tracker.executed(at, written, self.asm.offset());
+        }
     }
 
     fn terminator(&mut self, block: BlockId, at: usize, first: PReg) {
@@ -361,6 +366,10 @@ impl<T: Target> Emitter<'_, T> {
                 let target = self.layout.destinations[successors[0]];
                 if self.is_worth_duplicating(block, target) {
                     self.block(target)
+                } else if self.code.blocks[block].is_stop {
+                    self.asm.reason = "jump";
+                    let label = self.label(target);
+                    T::jump(&mut self.asm, label)
                 } else {
                     self.go_to(self.label(target))
                 }
@@ -408,6 +417,7 @@ impl<T: Target> Emitter<'_, T> {
         let is_plain = matches!(self.code.instrs[at + 1].opcode, Opcode::Jump)
             && self.allocation.moves_before(at + 1).is_empty()
             && self.allocation.edge_moves(block).is_empty()
+            && !self.code.blocks[block].is_stop
             && self.code.blocks[successor].region == self.code.blocks[block].region
             && !self.is_worth_duplicating(block, target);
         Some(self.label(target)).filter(|&label| is_plain && Some(label) != self.next)

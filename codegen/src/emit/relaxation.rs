@@ -143,7 +143,6 @@ impl Relaxation {
         for span in out.homes.iter_mut().map(|it| &mut it.code).chain(&mut out.data_in_code) {
             *span = Span { start: self.moved(span.start), end: self.moved(span.end) };
         }
-        out.prologue_end = self.moved(out.prologue_end);
     }
 
     /// Makes room for the long jumps, from the last to the first, so that each byte moves once.

@@ -9,6 +9,7 @@ use mach::{Chunk, Convention, Form, Implicit, Op, RuntimeSymbol, Signature, Sign
 
 use super::{Lowerer, NONE};
 use crate::machine::{Aggregate, Class, Part, Passing, Placed};
+use crate::ssa::debug::Source;
 use crate::ssa::{Builder, Callee, Kind, Node, Passed, Terminator, Value};
 
 /// What stands beside a callee, which has no place.
@@ -36,7 +37,7 @@ impl Lowerer<'_> {
         let (input, signature) = (self.input, self.input.signature());
         let (mut places, mut next) = (input.places_for(signature), self.cursor.graph.first(Block::ENTRY));
         self.go_after_parameters();
-        let mut destination = None;
+        let (mut destination, mut unread) = (None, Vec::new());
         for (index, form) in (0..).zip(signature.param_forms()) {
             // One that nothing reads may have gone.
             let param = Some(next).filter(|&it| self.cursor.graph.nodes[it].kind == Kind::Param(index));
@@ -46,7 +47,16 @@ impl Lowerer<'_> {
                 continue;
             }
             let placed = input.place(&mut places, signature.convention, form, false);
-            let Some(param) = param else { continue };
+            let Some(param) = param else {
+                unread.extend(match placed {
+                    Placed::Value(place) | Placed::Indirect(place) if input.options.debug => {
+                        Some((index, Source::Arrived(place)))
+                    }
+                    Placed::OnStack(offset) if input.options.debug => Some((index, Source::Incoming(offset))),
+                    _ => None,
+                });
+                continue;
+            };
             let address = match placed {
                 Placed::Value(place) | Placed::Indirect(place) => {
                     self.cursor.graph.nodes[param].kind = Kind::LoweredParam(place);
@@ -60,6 +70,7 @@ impl Lowerer<'_> {
             };
             self.replace(param, address);
         }
+        self.cursor.graph.debug.place_parameters(&unread);
         match (input.struct_result(signature), destination) {
             (Some((_, None)), _) => {
                 let place = Passing::Register(input.target.platform.c_rules.result_address);

@@ -7,7 +7,7 @@ use mach::collections::refill;
 
 use super::stack_colouring::StackColouring;
 use crate::input::Input;
-use crate::ssa::{Graph, Kind, SlotKind};
+use crate::ssa::{Graph, Kind, Slot, SlotKind};
 
 /// Past this the frame is too large anyway, and is refused for that. So offsets never overflow.
 const MAX_SLOT_BYTES: u32 = 1 << 30;
@@ -62,6 +62,9 @@ impl FrameLayout {
             end = grown(start, shared.bytes);
         }
         graph.frame.slot_bytes = end;
+        if graph.debug.is_kept() {
+            self.place_marks(graph);
+        }
         for node in &mut graph.nodes {
             if let Kind::Slot(slot, offset) = node.kind
                 && graph.slots[slot].kind != SlotKind::Promoted
@@ -69,5 +72,26 @@ impl FrameLayout {
                 node.kind = Kind::Frame(self.offsets[slot] as i32 + offset);
             }
         }
+    }
+
+    /// A temporary gives up its room at its last use, and a debugger may look later. So one that shares it is not shown.
+    fn place_marks(&self, graph: &mut Graph) {
+        let room =
+            |index: usize| (self.offsets[index], self.offsets[index].saturating_add(graph.slots[index].bytes), index);
+        let mut rooms: Vec<_> = (0..graph.slots.len()).filter(|&index| self.is_shared[index]).map(room).collect();
+        rooms.sort_unstable();
+        let is_placed = |(slot, &is_used): (&Slot, &bool)| match slot.kind {
+            SlotKind::Own(block) => is_used || graph.is_reachable(block),
+            kind => kind != SlotKind::Promoted,
+        };
+        let (mut is_shown, mut end): (Vec<bool>, _) =
+            (graph.slots.iter().zip(&self.is_used).map(is_placed).collect(), 0);
+        for (at, &(start, own_end, index)) in rooms.iter().enumerate() {
+            let is_alone = end <= start && rooms.get(at + 1).is_none_or(|next| next.0 >= own_end);
+            is_shown[index] &= is_alone || !matches!(graph.slots[index].kind, SlotKind::Temporary { .. });
+            end = end.max(own_end);
+        }
+        let may_dangle = |value| rooms.len() > 1 && self.colouring.is_of_temporary(value);
+        graph.place_marks_in_frame(|slot| is_shown[slot].then(|| self.offsets[slot]), may_dangle);
     }
 }

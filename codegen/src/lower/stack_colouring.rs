@@ -83,14 +83,16 @@ impl StackColouring {
         self.holders.extend((0..self.temporaries.len()).map(|parent| Holder { parent, escapes, ..Holder::default() }));
         self.find_readers(graph).into_iter().for_each(|mark| graph.remove(mark));
         self.follow_addresses(input, graph);
-        // A debugger may read a variable when the code no longer does.
-        let shown = graph.debug.variables.iter().filter_map(|&value| self.sources[graph.resolve(value)]);
-        shown.for_each(|holder| self.holders[holder].escapes = true);
         let ranges = self.live_ranges(graph);
         // Nor does a raise follow an edge.
         let is_trusted = !escapes && graph.regions.len() == 1;
         let lives = if is_trusted { lifetimes::lives(graph, &self.extents, &mut self.marks) } else { Vec::new() };
         Some(self.pack(graph, ranges, lives))
+    }
+
+    /// After a run that has shared some room: whether a value is computed from the address of a temporary.
+    pub fn is_of_temporary(&self, value: Value) -> bool {
+        self.sources[value].is_some()
     }
 
     /// The holder that a slot is, if it is a temporary.

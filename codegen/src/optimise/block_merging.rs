@@ -5,6 +5,7 @@
 use mach::collections::Span;
 use mach::flow::Block;
 
+use crate::ssa::debug::Anchor;
 use crate::ssa::{Graph, Kind, Terminator, Value};
 
 /// An empty join is bypassed only if that makes no more than so many arguments.
@@ -45,6 +46,7 @@ fn absorb_successors(graph: &mut Graph, block: Block, uses: &mut [u32]) -> bool 
             uses[argument.index()] += uses[phi.index()] - 1;
             graph.replace(phi, argument);
         }
+        graph.debug.pass_on(Anchor::Start(next), graph.anchor_before(block, Value::NONE));
         graph.move_nodes(graph.first(next), block);
         let absorbed = graph.blocks[next];
         graph.blocks[next].terminator = Terminator::Trap;
@@ -80,6 +82,7 @@ fn bypass(graph: &mut Graph, block: Block, uses: &mut [u32]) -> bool {
     if graph.phis(join).iter().map(|&phi| uses[phi.index()] as usize).sum::<usize>() != reads {
         return false;
     }
+    graph.copy_marks_of_join(join, block, given);
     let start = graph.lists.len();
     for at in passed.range() {
         let value = graph.lists[at];

@@ -45,6 +45,7 @@ impl DeadCode {
         for position in 0..graph.order.len() {
             sweep(graph, graph.order[position]);
         }
+        graph.salvage_marks();
     }
 
     /// The same, for a graph that other passes will change. It keeps no counts, and returns them instead.

@@ -27,7 +27,7 @@ pub(crate) fn run(input: Input, graph: &mut Graph, duplicator: &mut Duplicator) 
         let is_early = early.len() == graph.predecessors(block).len();
         has_called[block] = !is_early || graph.nodes_of(block).any(|(_, node)| matches!(node.kind, Kind::Call(..)));
         if !is_early && !early.is_empty() && is_shared(graph, block) {
-            let copy = duplicator.copy(input, graph, block, None);
+            let copy = duplicator.copy(graph, block, None);
             early.into_iter().for_each(|from| graph.redirect(from, copy));
         }
     }

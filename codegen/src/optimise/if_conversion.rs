@@ -84,5 +84,6 @@ fn convert(cursor: &mut Cursor, block: Block, test: Value, arms: [Block; 2], joi
         let value = if x == y { x } else { cursor.pure(Op::Select, ty, [test, x, y]) };
         cursor.graph.lists.push(value);
     }
+    arms.into_iter().for_each(|arm| cursor.graph.forget_marks_of_arm(arm, block));
     cursor.graph.blocks[block].terminator = Terminator::Jump(join, Span::new(start, cursor.graph.lists.len()));
 }

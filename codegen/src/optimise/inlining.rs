@@ -206,7 +206,7 @@ impl Inliner {
             (self.growth + body.size.saturating_sub(saved), self.frame_growth.saturating_add(body.slot_bytes));
         let has_room = match is_forced {
             true => growth <= MAX_FORCED_GROWTH && frame_growth <= 64 * MAX_FRAME_GROWTH,
-            false => growth <= MAX_GROWTH + input.function.body.len() as u32 && frame_growth <= MAX_FRAME_GROWTH,
+            false => growth <= MAX_GROWTH + input.function.size() as u32 && frame_growth <= MAX_FRAME_GROWTH,
         };
         let pays = |estimator: &mut Estimator| {
             body.size <= limit

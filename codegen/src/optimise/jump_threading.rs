@@ -41,7 +41,7 @@ impl JumpThreading {
         self.find_threads(input, graph);
         self.threads.sort_unstable();
         for same in self.threads.chunk_by(|a, b| (a.join, a.taken) == (b.join, b.taken) && a.taken.is_some()) {
-            let copy = duplicator.copy(input, graph, same[0].join, same[0].taken);
+            let copy = duplicator.copy(graph, same[0].join, same[0].taken);
             same.iter().for_each(|thread| graph.redirect(thread.from, copy));
         }
     }

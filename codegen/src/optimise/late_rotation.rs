@@ -6,17 +6,16 @@
 use mach::Op;
 use mach::flow::Block;
 
-use crate::input::Input;
 use crate::ssa::{Duplicator, Graph, Kind, LoopId, Terminator, Value};
 
 /// The most instructions in a header that is copied.
 const MAX_ROTATED: usize = 12;
 
 /// The cold blocks must be marked. It leaves the copies for the duplicator to finish.
-pub(crate) fn run(input: Input, graph: &mut Graph, duplicator: &mut Duplicator) {
+pub(crate) fn run(graph: &mut Graph, duplicator: &mut Duplicator) {
     let chosen: Vec<(LoopId, Block)> = graph.loops.ids().filter_map(|id| Some((id, way_in(graph, id)?))).collect();
     for (id, from) in chosen {
-        let copy = duplicator.copy(input, graph, graph.loops.all[id].header, None);
+        let copy = duplicator.copy(graph, graph.loops.all[id].header, None);
         graph.redirect(from, copy);
     }
 }

@@ -12,6 +12,7 @@ use mach::{Chunk, Effects, Op, Type};
 
 use super::pieces::{Layout, Piece, assemble, part_of};
 use crate::input::Input;
+use crate::ssa::debug::ShownSlots;
 use crate::ssa::{Cursor, Graph, Kind, Node, SlotId, SlotKind, Value, Variable, Variables};
 
 /// A slot with more pieces is better off in memory.
@@ -29,6 +30,7 @@ struct Part {
 struct Candidate {
     layout: Layout,
     stays: bool,
+    is_chosen: bool,
     /// Those of the other pieces follow.
     first_variable: Variable,
 }
@@ -42,6 +44,7 @@ pub struct SlotPromotion {
     /// The destination and the source of each copy between slots.
     copies: Vec<[Part; 2]>,
     variables: Variables,
+    shown: ShownSlots,
     loaded: Vec<(u32, Chunk, Value)>,
 }
 
@@ -56,11 +59,23 @@ impl SlotPromotion {
         if !self.choose(graph) {
             return Ok(false);
         }
+        if graph.debug.is_kept() {
+            self.shown.start(graph, self.variables.count(), |slot| {
+                let Candidate { layout, is_chosen, first_variable, .. } = self.candidates[slot];
+                let of =
+                    move |it: Piece| (it.offset, it.chunk.bytes(), Variable::new(first_variable.index() + it.index));
+                is_chosen.then(|| layout.pieces(0, Layout::MAX_BYTES).map(of))
+            });
+        }
         let mut cursor = Cursor::new(graph, input.module);
         for index in 0..self.accesses.len() {
             self.rewrite(&mut cursor, self.accesses[index]);
         }
-        self.variables.finish(graph, input.budget).map(|()| true)
+        self.variables.finish(graph, input.budget)?;
+        if graph.debug.is_kept() {
+            self.shown.finish(graph, self.variables.new_phis());
+        }
+        Ok(true)
     }
 
     fn find_accesses(&mut self, graph: &Graph) {
@@ -151,7 +166,7 @@ impl SlotPromotion {
                     let variable = self.variables.add(piece.ty());
                     candidate.first_variable = if index == 0 { variable } else { candidate.first_variable };
                 }
-                (slot.kind, is_any) = (SlotKind::Promoted, true);
+                (slot.kind, candidate.is_chosen, is_any) = (SlotKind::Promoted, true, true);
             }
         }
         is_any
@@ -184,13 +199,13 @@ impl SlotPromotion {
                 let [byte, bytes] =
                     [from, bytes].map(|it| cursor.graph.constant(it).expect("only such fills are listed"));
                 let Some(part) = promoted(cursor.graph, to, 0, bytes) else { return };
-                self.fill(cursor, part, byte as u8);
+                self.fill(cursor, part, Some(byte as u8));
             }
             Kind::Impure(op) => {
                 let Some(part) = promoted(cursor.graph, to, 0, 0) else { return };
                 // What it held before is then not live here, and needs no phis round a loop.
                 if op == Op::LifetimeStart {
-                    self.fill(cursor, Part { bytes: Layout::MAX_BYTES, ..part }, 0);
+                    self.fill(cursor, Part { bytes: Layout::MAX_BYTES, ..part }, None);
                 }
             }
             Kind::LifetimeStart(slot) if cursor.graph.slots[slot].kind == SlotKind::Promoted => {}
@@ -216,13 +231,16 @@ impl SlotPromotion {
         for piece in self.candidates[slot].layout.pieces(offset, bytes) {
             let contents = part_of(cursor, value, piece.offset - offset, piece.chunk, piece.ty());
             self.variables.write(self.variable(slot, piece), cursor.block, contents);
+            self.shown.write(cursor, self.variable(slot, piece), contents);
         }
     }
 
-    fn fill(&mut self, cursor: &mut Cursor, Part { slot, offset, bytes }: Part, byte: u8) {
+    /// With no byte, any contents will do.
+    fn fill(&mut self, cursor: &mut Cursor, Part { slot, offset, bytes }: Part, byte: Option<u8>) {
         for piece in self.candidates[slot].layout.pieces(offset, bytes) {
-            let contents = cursor.graph.number(piece.ty(), piece.filled_with(byte));
+            let contents = cursor.graph.number(piece.ty(), piece.filled_with(byte.unwrap_or(0)));
             self.variables.write(self.variable(slot, piece), cursor.block, contents);
+            byte.inspect(|_| self.shown.write(cursor, self.variable(slot, piece), contents));
         }
     }
 

@@ -7,7 +7,6 @@ use mach::eval::eval;
 use mach::flow::Block;
 
 use super::induction::Counter;
-use crate::input::Input;
 use crate::ssa::{Duplicator, Graph, Kind, LoopId, Terminator, Value};
 
 const MAX_ROUNDS: usize = 16;
@@ -18,7 +17,7 @@ const MAX_GROWTH: usize = 2048;
 const COUNTING: usize = 3;
 
 /// The cold blocks must be marked. It leaves the copies for the duplicator to finish.
-pub(crate) fn run(input: Input, graph: &mut Graph, duplicator: &mut Duplicator) {
+pub(crate) fn run(graph: &mut Graph, duplicator: &mut Duplicator) {
     let is_wanted = |id: LoopId| !graph.loops.all[id].has_inner && !graph.blocks[graph.loops.all[id].header].cold;
     let counted: Vec<_> =
         graph.loops.ids().filter(|&id| is_wanted(id)).filter_map(|id| Some((id, rounds(graph, id)?))).collect();
@@ -34,7 +33,7 @@ pub(crate) fn run(input: Input, graph: &mut Graph, duplicator: &mut Duplicator) 
         let entry = graph.predecessors(header).iter().copied().find(|&from| graph.loops.innermost[from] != id);
         if let Some(mut entry) = entry.filter(|_| size <= MAX_UNROLLED && growth + size <= MAX_GROWTH) {
             growth += size.max(rounds);
-            (0..rounds).for_each(|_| entry = duplicator.peel(input, graph, blocks, entry));
+            (0..rounds).for_each(|_| entry = duplicator.peel(graph, blocks, entry));
         }
     }
 }

@@ -9,6 +9,7 @@ mod addresses;
 mod calls;
 #[macro_use]
 mod context;
+mod debug_marks;
 mod load_sinking;
 mod nodes;
 #[cfg(any(test, feature = "probe"))]
@@ -63,6 +64,7 @@ struct Buffers {
     clear_phis: Vec<bool>,
     /// Likewise: how many accesses could fold it into their address.
     address_uses: Vec<u32>,
+    anchors: debug_marks::Anchors,
 }
 
 impl<T: Rules> Default for Selection<T> {
@@ -83,6 +85,7 @@ impl<T: Rules> Selection<T> {
         }
         buffers.constants.clear();
         buffers.aliases.clear();
+        buffers.anchors.clear();
         buffers.clear_phis.clear();
         buffers.address_uses.clear();
         buffers.pairs.find(input, graph);
@@ -106,13 +109,9 @@ impl<T: Rules> Selection<T> {
                 return Err(error.with_kind(ErrorKind::Internal));
             }
         }
-        structure::finish(
-            &mut self.code,
-            graph,
-            &mut self.buffers.vregs,
-            &self.buffers.cell_slots,
-            &self.buffers.aliases,
-        );
+        let Buffers { vregs, cell_slots, aliases, anchors, .. } = &mut self.buffers;
+        structure::finish(&mut self.code, graph, vregs, aliases);
+        debug_marks::carry(&mut self.code, graph, vregs, cell_slots, anchors);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use super::{Access, Rules, Selector};
 use crate::code::{Area, Constraint, Opcode, Operand, VReg, VRegInfo};
 use crate::machine::Class;
 use crate::optimise::twins;
+use crate::ssa::debug::Anchor;
 use crate::ssa::{self, Kind, Node, Terminator, Value};
 use crate::switches::Optimisation;
 
@@ -34,6 +35,7 @@ impl<T: Rules> Selector<'_, T> {
         (self.innermost, self.origin, self.epoch) = (graph.loops.innermost[block], info.origin, info.epoch);
         let mut value = graph.last(block);
         if self.in_reverse(|this| this.checked_branch(block)).is_some() {
+            self.pass_marks(Anchor::After(value), block);
             value = graph.previous(value);
         } else {
             self.in_reverse(|this| this.terminator(block))?;
@@ -42,6 +44,7 @@ impl<T: Rules> Selector<'_, T> {
             let (node, previous) = (&graph.nodes[value], graph.previous(value));
             (self.origin, self.epoch) = (node.origin, node.epoch);
             self.out.buffers.reader = Reader { operands: node.args, previous };
+            self.pass_marks(Anchor::After(value), block);
             self.in_reverse(|this| this.node(value, node))?;
             value = previous;
         }
@@ -55,6 +58,7 @@ impl<T: Rules> Selector<'_, T> {
         if graph.personality.is_some() {
             self.landing(block);
         }
+        self.pass_marks(Anchor::Start(block), block);
         let first_phi = self.out.code.operands.len();
         for &phi in graph.phis(block) {
             let operand = Operand::new(self.vreg(phi), Constraint::Edge);

@@ -5,7 +5,7 @@ use mach::collections::{Span, refill};
 use mach::compiled::ExceptionTable;
 use mach::flow::{Block, Region};
 
-use crate::code::{BlockId, BlockInfo, Case, Code, Constant, Held, Owner, RegionInfo, VReg, VRegInfo};
+use crate::code::{BlockId, BlockInfo, Case, Code, Constant, RegionInfo, VReg, VRegInfo};
 use crate::input::Input;
 use crate::machine::HANDLER_RECORD_BYTES;
 use crate::ssa::{Graph, Kind, Node, Terminator};
@@ -54,7 +54,8 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     for &block in &graph.order {
         let info = &graph.blocks[block];
         let (region, innermost, cold) = (info.region, graph.loops.innermost[block], info.cold);
-        code.blocks.push(BlockInfo { region, innermost, cold, frequency: info.frequency, ..BlockInfo::default() });
+        let (frequency, is_stop) = (info.frequency, info.is_stop);
+        code.blocks.push(BlockInfo { region, innermost, cold, frequency, is_stop, ..BlockInfo::default() });
         if let Terminator::Try(region, _) = info.terminator {
             let it = graph.regions[region];
             code.regions[region] = RegionInfo { parent: it.parent, depth: it.depth, handler: Some(id(it.handler)) };
@@ -83,7 +84,7 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
 }
 
 /// Puts the instructions in forward order, and replaces the registers that were aliases.
-pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &mut [VReg], cell_slots: &[u32], aliases: &[(VReg, VReg)]) {
+pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &mut [VReg], aliases: &[(VReg, VReg)]) {
     code.instrs.reverse();
     let count = code.instrs.len() as u32;
     for block in &mut code.blocks {
@@ -95,7 +96,6 @@ pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &mut [VReg], cell_sl
         code.operands.iter_mut().for_each(|operand| operand.vreg = actual[operand.vreg]);
         vregs.iter_mut().for_each(|vreg| *vreg = actual[*vreg]);
     }
-    carry_holdings(code, graph, vregs, cell_slots);
     refill(&mut code.regs, if graph.debug.names.is_empty() { 0 } else { code.vregs.len() }, None);
     for (&vreg, &reg) in vregs.iter().zip(&graph.debug.names) {
         if vreg != VReg::NONE && !code.vregs[vreg].is_constant {
@@ -112,20 +112,4 @@ pub(super) fn constant(code: &Code, node: &Node) -> Option<Constant> {
         Kind::Incoming(offset) => Constant::Incoming(offset),
         _ => return None,
     })
-}
-
-fn carry_holdings(code: &mut Code, graph: &Graph, vregs: &[VReg], cell_slots: &[u32]) {
-    code.holdings.clear();
-    if graph.debug.holdings.is_empty() {
-        return;
-    }
-    let kept = graph.cells.iter().zip(cell_slots).filter(|(cell, _)| cell.region == Region::OUTSIDE && cell.is_used);
-    code.holdings.extend(kept.map(|(cell, &slot)| ((None, cell.reg), Held::Cell(slot), Span::default())));
-    let in_cells: hashbrown::HashSet<Owner> = code.holdings.iter().map(|&(reg, ..)| reg).collect();
-    for holding in graph.debug.holdings.iter().filter(|holding| !in_cells.contains(&(holding.call, holding.reg))) {
-        let value = graph.resolve(holding.value);
-        let computed = Some(vregs[value.index()]).filter(|&vreg| !code.vregs[vreg].is_constant);
-        let held = constant(code, &graph.nodes[value]).map(Held::Constant).or(computed.map(Held::VReg));
-        code.holdings.extend(held.map(|held| ((holding.call, holding.reg), held, holding.time)));
-    }
 }

@@ -2,11 +2,11 @@
 //! the code beyond may need phis to choose between them.
 
 use mach::collections::{Span, refill};
-use mach::compiled::Site;
 use mach::flow::Block;
 use mach::limits::TooTangled;
 use mach::{Effects, Op};
 
+use super::debug::Shown;
 use super::{Graph, Kind, Node, Terminator, Value, Variable, Variables};
 use crate::input::Input;
 
@@ -39,8 +39,8 @@ impl Duplicator {
     /// `taken`, one of the successors of that, or else ends in the same way. Nothing leads to it yet.
     ///
     /// A successor of a copied block must not be copied itself, until [`Self::finish`] has run.
-    pub(crate) fn copy(&mut self, input: Input, graph: &mut Graph, block: Block, taken: Option<Block>) -> Block {
-        let copy = self.copy_contents(input, graph, block);
+    pub(crate) fn copy(&mut self, graph: &mut Graph, block: Block, taken: Option<Block>) -> Block {
+        let copy = self.copy_contents(graph, block);
         graph.blocks[copy].terminator = match (taken, graph.blocks[block].terminator) {
             (Some(target), _) => Terminator::Jump(self.join(graph, block, target), Span::default()),
             (None, Terminator::Branch(test, targets)) => {
@@ -55,8 +55,8 @@ impl Duplicator {
 
     /// Puts a copy of one round of a loop between it and `entry`, the block that jumps to it. Returns the block that
     /// does so then. The header comes first among `blocks`, which end in jumps and branches, and have one back edge.
-    pub(crate) fn peel(&mut self, input: Input, graph: &mut Graph, blocks: &[Block], mut entry: Block) -> Block {
-        let copies: Vec<Block> = blocks.iter().map(|&block| self.copy_contents(input, graph, block)).collect();
+    pub(crate) fn peel(&mut self, graph: &mut Graph, blocks: &[Block], mut entry: Block) -> Block {
+        let copies: Vec<Block> = blocks.iter().map(|&block| self.copy_contents(graph, block)).collect();
         let copy_of = |target: Block| Some(copies[blocks.iter().position(|&it| it == target)?]);
         graph.redirect(entry, copies[0]);
         for (&block, &copy) in blocks.iter().zip(&copies) {
@@ -81,7 +81,7 @@ impl Duplicator {
     }
 
     /// A new block with copies of the phis and the nodes of another. What it reads from other blocks is left to repair.
-    fn copy_contents(&mut self, input: Input, graph: &mut Graph, block: Block) -> Block {
+    fn copy_contents(&mut self, graph: &mut Graph, block: Block) -> Block {
         if self.copies.is_empty() {
             self.variables.reset();
             refill(&mut self.copies, graph.nodes.len(), None);
@@ -89,17 +89,19 @@ impl Duplicator {
         }
         let (copy, start) = (graph.new_block(block, Terminator::Trap), graph.lists.len());
         for at in graph.blocks[block].phis.range() {
-            let phi = self.copy_node(input, graph, graph.lists[at], copy);
+            let phi = self.copy_node(graph, graph.lists[at], copy);
             graph.lists.push(phi);
         }
         graph.blocks[copy].phis = Span::new(start, graph.lists.len());
         let mut value = graph.first(block);
         while value != Value::NONE {
-            let node = self.copy_node(input, graph, value, copy);
+            let node = self.copy_node(graph, value, copy);
             graph.insert(node, copy, Value::NONE);
             value = graph.next(value);
         }
-        graph.blocks[copy].origin = copy_site(input, graph, graph.blocks[block].origin);
+        if graph.debug.is_kept() {
+            graph.copy_marks_of_block(block, copy, |graph, value| self.within_copy(graph, block, value));
+        }
         copy
     }
 
@@ -134,11 +136,10 @@ impl Duplicator {
         Span::append(&mut graph.lists, values)
     }
 
-    fn copy_node(&mut self, input: Input, graph: &mut Graph, value: Value, block: Block) -> Value {
+    fn copy_node(&mut self, graph: &mut Graph, value: Value, block: Block) -> Value {
         let node = graph.nodes[value];
-        let (args, origin) =
-            (node.args.map(|arg| self.within_copy(graph, node.block, arg)), copy_site(input, graph, node.origin));
-        let copy = graph.new_node(Node { args, block, origin, ..node });
+        let args = node.args.map(|arg| self.within_copy(graph, node.block, arg));
+        let copy = graph.new_node(Node { args, block, ..node });
         let variable = self.copies[value].map(|it| it.0).unwrap_or_else(|| {
             let variable = self.variables.add(node.ty);
             self.variables.write(variable, node.block, value);
@@ -164,14 +165,20 @@ impl Duplicator {
                 _ => value,
             });
         }
+        let mut shown = Vec::new();
+        if graph.debug.is_kept() {
+            graph.marks_of_foreign_values(|mark, block, value| {
+                shown.extend(self.copies.get(value.index()).copied().flatten().map(|it| (it.0, block, mark)))
+            });
+        }
         self.copies.clear();
-        self.variables.finish(graph, input.budget).map(|()| true)
+        self.variables.finish(graph, input.budget)?;
+        if !shown.is_empty() {
+            shown.sort_unstable();
+            for (&(.., mark), value) in shown.iter().zip(self.variables.peek(graph, &shown, input.budget)) {
+                graph.debug.shown_mut(mark).source = Shown::value(value).source;
+            }
+        }
+        Ok(true)
     }
-}
-
-/// Debuggers know the values of variables by those of the original, so in a copy they are shown none.
-fn copy_site(input: Input, graph: &mut Graph, origin: u32) -> u32 {
-    let Some(&site) = graph.sites.get(origin as usize).filter(|_| input.options.debug) else { return origin };
-    graph.sites.push(Site { moment: Site::NO_MOMENT, ..site });
-    graph.sites.len() as u32 - 1
 }

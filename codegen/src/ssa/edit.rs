@@ -4,6 +4,7 @@ use mach::Type;
 use mach::collections::Span;
 use mach::flow::Block;
 
+use super::debug::Anchor;
 use super::{Graph, Kind, Node, Passed, Slot, SlotId, Terminator, Value};
 
 impl Node {
@@ -69,9 +70,22 @@ impl Graph {
         (node.block, node.previous, node.next) = (block, previous, before);
     }
 
-    /// Takes a node out of its block. It can be inserted elsewhere.
+    /// Takes a node out of its block. It can be inserted elsewhere, and its marks for debuggers stay behind.
     #[inline]
     pub fn remove(&mut self, value: Value) {
+        if self.debug.is_kept() {
+            self.leave_marks_behind(value);
+        }
+        self.unlink(value);
+    }
+
+    #[inline(never)]
+    fn leave_marks_behind(&mut self, value: Value) {
+        self.debug.pass_on(Anchor::After(value), self.anchor_before(self.nodes[value].block, value));
+    }
+
+    #[inline]
+    pub(super) fn unlink(&mut self, value: Value) {
         let Node { block, previous, next, .. } = self.nodes[value];
         *(if previous == Value::NONE { &mut self.blocks[block].first } else { &mut self.nodes[previous].next }) = next;
         *(if next == Value::NONE { &mut self.blocks[block].last } else { &mut self.nodes[next].previous }) = previous;

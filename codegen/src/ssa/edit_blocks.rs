@@ -7,6 +7,7 @@ use mach::Type;
 use mach::collections::Span;
 use mach::flow::Block;
 
+use super::debug::Anchor;
 use super::graph::BlockInfo;
 use super::{Graph, Kind, Node, Terminator, Value};
 
@@ -26,14 +27,15 @@ impl Graph {
         let (node, info) = (&self.nodes[at], &mut self.blocks[old]);
         (info.terminator, info.origin) = (Terminator::Jump(new, Span::default()), node.origin);
         self.move_nodes(self.next(at), new);
+        self.debug.pass_on(Anchor::After(at), Anchor::Start(new));
         new
     }
 
-    /// Moves a node, and those after it in its block, to the end of another block.
+    /// Moves a node, and those after it in its block, to the end of another block. Their marks go with them.
     pub fn move_nodes(&mut self, mut value: Value, to: Block) {
         while value != Value::NONE {
             let next = self.next(value);
-            self.remove(value);
+            self.unlink(value);
             self.insert(value, to, Value::NONE);
             value = next;
         }

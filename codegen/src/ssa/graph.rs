@@ -10,6 +10,7 @@ use mach::limits::MAX_OPERATIONS;
 use mach::{Clause, Op, Reg, Symbol, Type};
 
 use super::constants::Constants;
+use super::debug::DebugValues;
 use super::{Kind, LoopForest, Node, Passed, Terminator, Value};
 use crate::machine::Passing;
 
@@ -79,6 +80,8 @@ pub struct BlockInfo {
     pub frequency: f32,
     /// Whether its jump is a tail call of the function itself.
     pub is_self_tail_call: bool,
+    /// Whether its jump is a statement of unoptimised code, which a debugger can stop at.
+    pub is_stop: bool,
     /// Its index in `Graph::order`.
     pub position: u32,
 }
@@ -130,28 +133,6 @@ pub struct FrameNeeds {
     pub moves_stack_pointer: bool,
 }
 
-/// Which values are those of Mach registers. Passes leave it alone, so read each value through `Graph::resolve`.
-#[derive(Default)]
-pub struct DebugValues {
-    /// The values of variables. They are listed with or without debug information, which must not change the code.
-    pub variables: Vec<Value>,
-    /// Only for debug information.
-    pub holdings: Vec<Holding>,
-    /// Only for dumps. By value: the first register that it was assigned to.
-    pub names: Vec<Option<Reg>>,
-}
-
-/// A register holds a value for some *moments*. Those count the blocks and the instructions in the order in which
-/// construction visits them.
-#[derive(Clone, Copy, Debug)]
-pub struct Holding {
-    /// If the register and the moments are those of an inlined function: the site of the call.
-    pub call: Option<u32>,
-    pub reg: Reg,
-    pub value: Value,
-    pub time: Span,
-}
-
 impl Graph {
     /// Leaves so many empty blocks.
     pub(super) fn reset(&mut self, blocks: usize, instructions: usize, is_managed: bool) {
@@ -170,9 +151,7 @@ impl Graph {
         self.personality = None;
         self.constants.reset(instructions);
         self.uses.clear();
-        self.debug.variables.clear();
-        self.debug.holdings.clear();
-        self.debug.names.clear();
+        self.debug.reset(instructions);
         (self.is_managed, self.returns_twice, self.frame) = (is_managed, false, FrameNeeds::default());
         // `Value::NONE` has a node too, so that it needs no test before it is looked up.
         self.new_node(Node::new(Kind::Phi(0), Type::I64, [Value::NONE; 3]));

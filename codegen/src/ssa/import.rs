@@ -4,7 +4,8 @@ use mach::collections::{Span, refill};
 use mach::compiled::Site;
 use mach::flow::Block;
 
-use super::graph::{BlockInfo, Holding};
+use super::debug::{Anchor, Source};
+use super::graph::BlockInfo;
 use super::{Graph, Kind, Node, Slot, SlotId, SlotKind, Terminator, Value};
 
 /// Where a copy goes.
@@ -40,7 +41,9 @@ impl Importer {
         to.personality = to.personality.or(from.personality);
         let mut import = Import { maps: self, to, from, destination, first };
         from.order.iter().for_each(|&block| import.block(block));
-        import.debug_values();
+        if from.debug.is_kept() {
+            import.marks();
+        }
         first
     }
 
@@ -85,25 +88,35 @@ impl Import<'_> {
         self.to.blocks[block].terminator = self.terminator(info.terminator);
     }
 
-    /// Takes over those of the frames that have code, if their values are still there.
-    fn debug_values(&mut self) {
-        for &shown in &self.from.debug.variables {
-            let value = Some(self.maps.values[self.from.resolve(shown)]).filter(|&it| it != Value::NONE);
-            self.to.debug.variables.extend(value);
-        }
-        for holding in &self.from.debug.holdings {
-            let (source, own) = (self.from.resolve(holding.value), self.destination.inlined.map(|(_, call)| call));
-            let call = holding.call.map(|call| self.maps.sites[call as usize]).or(own);
-            let is_there = match self.from.nodes[source].kind {
-                Kind::Const(_) | Kind::Symbol(..) => true,
-                Kind::Slot(slot, _) => self.maps.slots[slot].is_some(),
-                _ => self.maps.values[source] != Value::NONE,
-            };
-            if is_there && call != Some(UNSEEN) {
-                let value = self.value(source);
-                self.to.debug.holdings.push(Holding { call, value, ..*holding });
+    /// Takes over the marks for debuggers. It makes no node, since that would renumber the others.
+    fn marks(&mut self) {
+        let (from, mut debug) = (self.from, std::mem::take(&mut self.to.debug));
+        let (first_mark, own) = (debug.mark_count(), self.destination.inlined.map(|(_, call)| call));
+        let first_track = debug.import_tracks(&from.debug, |call| call.map(|call| self.site(call)).or(own));
+        for &block in &from.order {
+            let mut to = Anchor::Start(self.target(block));
+            for place in from.anchors(block) {
+                if let Anchor::After(value) = place
+                    && !(matches!(from.nodes[value].kind, Kind::Param(_)) && self.destination.arguments.is_some())
+                {
+                    to = Anchor::After(self.maps.values[value]);
+                }
+                debug.import_marks(to, &from.debug, place, first_track);
             }
         }
+        for mark in first_mark..debug.mark_count() {
+            let shown = debug.shown_mut(mark);
+            *shown = from.salvaged(*shown, |value| self.maps.values[value] != Value::NONE);
+            shown.source = match (shown.source, self.destination.arguments) {
+                (Source::Node(value), _) => Source::Node(self.maps.values[value]),
+                (Source::Param(index), Some(arguments)) => Source::Node(arguments[index as usize]),
+                (Source::Slot(slot, offset), _) => {
+                    self.maps.slots[slot].map_or(Source::Unknown, |it| Source::Slot(it, offset))
+                }
+                (source, _) => source,
+            };
+        }
+        self.to.debug = debug;
     }
 
     fn target(&self, source: Block) -> Block {

@@ -12,6 +12,7 @@
 //! | `cfg`, `loops`, `frontiers` | Predecessors, dominators, loops and dominance frontiers |
 //! | `effects` | What each node reads, writes and raises |
 //! | `construct` | From Mach to the graph |
+//! | `debug` | Which values the variables of the source have |
 //! | `print`, `verify` | The dumps, and the checks that every pass must keep true |
 //! | `patterns` | What the rewrite rules and the selection rules both match nodes with |
 
@@ -23,6 +24,7 @@ mod cfg;
 mod constants;
 mod construct;
 mod cursor;
+pub mod debug;
 mod duplicate;
 mod edit;
 mod edit_blocks;

@@ -52,6 +52,8 @@ pub struct Variables {
     phis: Vec<(usize, Value)>,
     arguments: Vec<(usize, Value)>,
     by_block: Lists<Value>,
+    /// By phi: its variable.
+    owners: Vec<Variable>,
     /// Counts the blocks that variables are live into, and the arguments.
     steps: usize,
 }
@@ -61,6 +63,12 @@ impl Variables {
         self.current.clear();
         self.reads.clear();
         self.writes.clear();
+        self.phis.clear();
+        self.owners.clear();
+    }
+
+    pub fn count(&self) -> usize {
+        self.current.len()
     }
 
     pub fn add(&mut self, ty: Type) -> Variable {
@@ -90,7 +98,6 @@ impl Variables {
             self.reads_of.fill(self.current.len(), self.reads.iter().copied());
             self.writes_of.fill(self.current.len(), self.writes.iter().copied());
             self.marks.clear();
-            self.phis.clear();
             self.arguments.clear();
             self.steps = 0;
             for variable in 0..self.current.len() {
@@ -100,6 +107,7 @@ impl Variables {
                         refill(&mut self.marks, graph.blocks.len(), Marks::default());
                     }
                     self.resolve(graph, variable);
+                    self.owners.resize(self.phis.len(), Variable::new(variable));
                     TooTangled::check(self.steps, budget.live)?;
                     TooTangled::check(self.phis.len(), budget.merges)?;
                 }
@@ -112,6 +120,47 @@ impl Variables {
         }
         graph.resolve_all();
         Ok(())
+    }
+
+    /// Those that [`finish`](Self::finish) has made.
+    pub fn new_phis(&self) -> impl Iterator<Item = (Variable, Block, Value)> {
+        self.owners.iter().zip(&self.phis).map(|(&variable, &(block, phi))| (variable, Block::new(block), phi))
+    }
+
+    /// For debuggers, after [`finish`](Self::finish): the values that some variables have at the starts of blocks. Each
+    /// is `NONE` if it would take a phi that the code has no need of. They must be sorted.
+    pub(crate) fn peek(&mut self, graph: &Graph, wanted: &[(Variable, Block, usize)], budget: Budget) -> Vec<Value> {
+        let mut values = Vec::with_capacity(wanted.len());
+        self.writes_of.fill(self.current.len(), self.writes.iter().copied());
+        refill(&mut self.marks, graph.blocks.len(), Marks::default());
+        self.steps = if self.frontiers.find(graph, &graph.dominators, budget.live).is_ok() { 0 } else { usize::MAX };
+        for same in wanted.chunk_by(|a, b| a.0 == b.0) {
+            if self.steps > budget.live {
+                break;
+            }
+            let (variable, mark) = (same[0].0, same[0].0.index() as u32 + 1);
+            let Self { marks, stack, .. } = self;
+            (marks[Block::ENTRY].has_first, marks[Block::ENTRY].first) = (mark, Value::NONE);
+            for &(block, value) in &self.writes_of[variable.index()] {
+                (marks[block].has_last, marks[block].last) = (mark, value);
+                stack.push(block);
+            }
+            while let Some(block) = self.stack.pop() {
+                self.steps += self.frontiers.of(block).len();
+                for &join in self.frontiers.of(block) {
+                    if std::mem::replace(&mut self.marks[join].has_first, mark) != mark {
+                        self.marks[join].first = Value::NONE;
+                        self.stack.push(join);
+                    }
+                }
+            }
+            let own =
+                self.owners.partition_point(|&it| it < variable)..self.owners.partition_point(|&it| it <= variable);
+            self.phis[own].iter().for_each(|&(block, phi)| self.marks[block].first = phi);
+            values.extend(same.iter().map(|&(_, block, _)| self.at_start(graph, block, mark)));
+        }
+        values.resize(wanted.len(), Value::NONE);
+        values
     }
 
     /// Most variables are written in one block, which dominates the others that read them.

@@ -36,7 +36,8 @@ pub struct Source<'a> {
     pub groups: HashMap<u32, Vec<(&'a str, Offset)>>,
     /// Where each numbered node of metadata starts. The few that matter are read when they are needed.
     pub metadata: HashMap<u32, Offset>,
-    pub has_debug_information: bool,
+    /// Where the list of its compile units starts, if it has debug information.
+    pub debug_units: Option<Offset>,
 }
 
 pub struct Global<'a> {
@@ -56,6 +57,8 @@ pub struct Marks<'a> {
     pub is_thread_local: bool,
     pub is_in_comdat: bool,
     pub section: Option<&'a str>,
+    /// Of a variable: the node of its `!dbg`.
+    pub description: Option<u32>,
     pub align: Option<u64>,
 }
 
@@ -108,6 +111,25 @@ pub struct Block<'a> {
     pub label: LocalId,
     /// The last is its terminator, and the phis come first.
     pub instructions: Vec<Instruction<'a>>,
+    pub records: Vec<Record>,
+}
+
+/// A debug record, or a call of the intrinsic that stands for one.
+pub struct Record {
+    pub kind: RecordKind,
+    /// The index of the instruction that follows it.
+    pub before: usize,
+    /// Its operands are read from the first brackets after this, when they are needed.
+    pub at: Offset,
+    /// Of a call: the node of its `!dbg`.
+    pub location: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RecordKind {
+    Declare,
+    Value,
+    Assign,
 }
 
 pub struct Instruction<'a> {

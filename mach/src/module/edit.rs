@@ -1,6 +1,7 @@
 //! Changes to what a module has already. A fork keeps a log of them, so that merging can make them again.
 
-use crate::{DebugType, DebugTypeId, Linkage, Module, Name, SignatureId, StructId, Symbol};
+use crate::debuginfo::SourceUnit;
+use crate::{DebugType, DebugTypeId, Description, Linkage, Module, Name, SignatureId, StructId, Symbol};
 
 #[derive(Clone, Debug)]
 pub(super) enum Edit {
@@ -15,6 +16,8 @@ pub(super) enum Edit {
     MemberAlign(StructId, u32),
     DebugType(DebugTypeId, DebugType),
     SourceName(Name),
+    Description(Symbol, Description),
+    Unit(SourceUnit),
 }
 
 impl Module {
@@ -40,6 +43,8 @@ impl Module {
             Edit::MemberAlign(id, align) => self.structs.get_mut(id.index())?.member_align = align,
             Edit::DebugType(id, ref ty) => *self.debug_types.get_mut(id.index())? = ty.clone(),
             Edit::SourceName(name) => self.source_name = name,
+            Edit::Description(symbol, description) => self.descriptions.symbols.push((symbol, description)),
+            Edit::Unit(unit) => self.descriptions.unit = Some(unit),
         }
         Some(())
     }

@@ -92,6 +92,7 @@ impl Module {
             debug_types: self.debug_types.clone(),
             runtime: self.runtime.clone(),
             source_name: self.source_name,
+            descriptions: Default::default(),
             functions: Vec::new(),
             data: Vec::new(),
             constructors: Vec::new(),

@@ -10,9 +10,10 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use self::edit::Edit;
 use self::fork::{Identity, Origin};
+use crate::debuginfo::{Descriptions, SourceUnit};
 use crate::{
-    Data, DataItem, DebugType, DebugTypeId, Error, Field, Function, Location, LocationId, Name, Position, Runtime,
-    RuntimeNumber, RuntimeSymbol, Signature, SignatureId, Struct, StructId, SymbolText,
+    Data, DataItem, DebugType, DebugTypeId, Description, Error, Field, Function, Location, LocationId, Name, Position,
+    Runtime, RuntimeNumber, RuntimeSymbol, Signature, SignatureId, Struct, StructId, SymbolText,
 };
 
 crate::index_type! {
@@ -118,6 +119,7 @@ pub struct Module {
     data: Vec<Data>,
     structs: Vec<Struct>,
     debug_types: Vec<DebugType>,
+    descriptions: Descriptions,
     constructors: Vec<Symbol>,
     aliases: Vec<(Symbol, Symbol)>,
     runtime: Runtime,
@@ -150,6 +152,7 @@ impl Module {
             data: Vec::new(),
             structs: Vec::new(),
             debug_types: Vec::new(),
+            descriptions: Descriptions::default(),
             constructors: Vec::new(),
             aliases: Vec::new(),
             runtime: Runtime::default(),
@@ -245,6 +248,18 @@ impl Module {
         self.edit(Edit::DebugType(id, ty));
     }
 
+    /// Tells debuggers what a function or data that this module defines is in the source.
+    pub fn describe(&mut self, symbol: Symbol, description: Description) {
+        self.edit(Edit::Description(symbol, description));
+    }
+
+    /// Tells debuggers the main source file, the folder that relative paths start from, and DWARF's number for the
+    /// language, such as 0x1d for C11. What is empty or 0 keeps its default.
+    pub fn describe_unit(&mut self, file: &str, directory: &str, language: u16) {
+        let (file, directory) = (self.add_name(file), self.add_name(directory));
+        self.edit(Edit::Unit(SourceUnit { file, directory, language }));
+    }
+
     /// The id of a signature.
     pub fn signature(&mut self, signature: &Signature) -> SignatureId {
         SignatureId::new(self.signatures.intern(signature))
@@ -261,7 +276,7 @@ impl Module {
         self.edit(Edit::SourceName(name));
     }
 
-    /// Adds a location. One that it is inlined at must have been added before it.
+    /// Adds a location. Those that it is inlined at and lies within must have been added before it.
     pub fn add_location(&mut self, location: Location) -> LocationId {
         self.locations.push(location);
         LocationId::new(self.locations.len() - 1)
@@ -402,9 +417,23 @@ impl Module {
 
     /// The column counts bytes.
     pub fn location_in_text(&self, position: Position) -> Option<Location> {
-        let offset = position.offset()? as u32;
-        let line = self.line_starts.partition_point(|&start| start <= offset);
-        Some(Location::new(self.source_name, line as u32, offset - self.line_starts.get(line.checked_sub(1)?)? + 1))
+        self.line_and_column(position, 0).map(|(line, column)| Location::new(self.source_name, line, column))
+    }
+
+    /// It is quickest for a position on the line `near`, or a few lines after it.
+    #[inline]
+    pub fn line_and_column(&self, position: Position, near: u32) -> Option<(u32, u32)> {
+        let (offset, starts) = (position.offset()? as u32, &self.line_starts);
+        let following = starts.get(near as usize..).filter(|_| near > 0 && starts[near as usize - 1] <= offset);
+        let line = match following.and_then(|starts| starts.iter().take(8).position(|&start| start > offset)) {
+            Some(further) => near as usize + further,
+            None => starts.partition_point(|&start| start <= offset),
+        };
+        Some((line as u32, offset - starts.get(line.checked_sub(1)?)? + 1))
+    }
+
+    pub fn descriptions(&self) -> &Descriptions {
+        &self.descriptions
     }
 
     pub fn locations(&self) -> impl Iterator<Item = (LocationId, &Location)> {

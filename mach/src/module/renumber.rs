@@ -3,9 +3,10 @@
 //! The matches here have no `_` arm, so that whoever adds a variant must say whether it holds a handle.
 
 use super::edit::Edit;
+use crate::debuginfo::{Handles, SourceUnit};
 use crate::{
-    Arg, Data, DataItem, DebugType, DebugTypeId, Detail, FieldType, Form, Function, Location, LocationId, Name,
-    Signature, SignatureId, Struct, StructId, Symbol, Variable,
+    Arg, Data, DataItem, DebugType, DebugTypeId, Description, Detail, FieldType, Form, Function, Location, LocationId,
+    Name, Signature, SignatureId, Struct, StructId, Symbol, Variable,
 };
 
 /// Where the items of one of a fork's tables are in the parent's.
@@ -87,8 +88,8 @@ impl Renumbering {
         match detail {
             Detail::Struct(id) => Detail::Struct(self.struct_id(id)),
             Detail::Signature(id) => Detail::Signature(self.signature_id(id)),
-            Detail::Variable(Variable { name, ty, in_memory }) => {
-                Detail::Variable(Variable { name: self.name(name), ty: self.debug_type_id(ty), in_memory })
+            Detail::Variable(Variable { name, ty, binding }) => {
+                Detail::Variable(Variable { name: self.name(name), ty: self.debug_type_id(ty), binding })
             }
             Detail::None
             | Detail::Access(..)
@@ -136,24 +137,14 @@ impl Renumbering {
             file: self.name(location.file),
             function: self.name(location.function),
             inlined_at: self.location_id(location.inlined_at),
+            within: self.location_id(location.within),
             ..location
         }
     }
 
-    pub fn debug_type(&self, ty: DebugType) -> DebugType {
-        match ty {
-            DebugType::Scalar(name, encoding, size) => DebugType::Scalar(self.name(name), encoding, size),
-            DebugType::Pointer(to) => DebugType::Pointer(to.map(|id| self.debug_type_id(id))),
-            DebugType::Array(element, count) => DebugType::Array(self.debug_type_id(element), count),
-            DebugType::Struct(name, size, members) => {
-                let member = |(name, ty, offset)| (self.name(name), self.debug_type_id(ty), offset);
-                DebugType::Struct(self.name(name), size, members.into_iter().map(member).collect())
-            }
-            DebugType::Enum(name, size, values) => {
-                let value = |(name, value)| (self.name(name), value);
-                DebugType::Enum(self.name(name), size, values.into_iter().map(value).collect())
-            }
-        }
+    pub fn debug_type(&self, mut ty: DebugType) -> DebugType {
+        ty.visit(&mut { self });
+        ty
     }
 
     pub fn edit(&self, edit: Edit) -> Edit {
@@ -169,6 +160,28 @@ impl Renumbering {
             Edit::MemberAlign(id, align) => Edit::MemberAlign(self.struct_id(id), align),
             Edit::DebugType(id, ty) => Edit::DebugType(self.debug_type_id(id), self.debug_type(ty)),
             Edit::SourceName(name) => Edit::SourceName(self.name(name)),
+            Edit::Description(symbol, Description { name, ty, parent, location }) => {
+                let (name, ty, location) = (self.name(name), self.debug_type_id(ty), self.location_id(location));
+                let parent = parent.map(|id| self.debug_type_id(id));
+                Edit::Description(self.symbol(symbol), Description { name, ty, parent, location })
+            }
+            Edit::Unit(unit) => {
+                Edit::Unit(SourceUnit { file: self.name(unit.file), directory: self.name(unit.directory), ..unit })
+            }
         }
+    }
+}
+
+impl Handles for &Renumbering {
+    fn name(&mut self, name: &mut Name) {
+        *name = Renumbering::name(self, *name);
+    }
+
+    fn ty(&mut self, ty: &mut DebugTypeId) {
+        *ty = self.debug_type_id(*ty);
+    }
+
+    fn location(&mut self, location: &mut LocationId) {
+        *location = self.location_id(*location);
     }
 }

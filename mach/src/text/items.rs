@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
+use super::debug::DebugParser;
 use super::lexer::{Kind, Tokens};
 use super::types::TypeNames;
 use crate::{
@@ -21,13 +22,17 @@ pub(super) fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<Body<'_>>), Err
     let types = TypeNames::read(&mut tokens, &mut module)?;
     let mut parser =
         Parser { tokens, module, types, locations: HashMap::new(), constructors: Vec::new(), aliases: Vec::new() };
-    let mut bodies = Vec::new();
+    let (mut bodies, mut descriptions) = (Vec::new(), Vec::new());
     loop {
         parser.tokens.skip_lines();
         if parser.tokens.kind() == Kind::End {
             break;
         }
-        if let Some(body) = parser.declare()? {
+        if matches!(parser.tokens.peek(), "type" | "describe" | "unit") {
+            descriptions.push(parser.tokens.at);
+            parser.tokens.skip_item();
+            parser.tokens.eat("in").then(|| parser.tokens.skip_item());
+        } else if let Some(body) = parser.declare()? {
             bodies.push(body);
             parser.tokens.skip_block();
         }
@@ -41,6 +46,11 @@ pub(super) fn declare_all(text: &str) -> Result<(Parser<'_>, Vec<Body<'_>>), Err
         parser.tokens.at = start;
         let target = parser.tokens.symbol(&parser.module)?;
         parser.module.define_alias(alias, target)?;
+    }
+    for start in descriptions {
+        let Parser { tokens, module, types, locations, .. } = &mut parser;
+        tokens.at = start;
+        DebugParser { tokens, module, types, locations }.item()?;
     }
     Ok((parser, bodies))
 }
@@ -225,7 +235,7 @@ impl<'t> Parser<'t> {
         if self.tokens.eat("location") {
             return self.location().map(|()| None);
         }
-        if matches!(self.tokens.peek(), "struct" | "type") {
+        if self.tokens.peek() == "struct" {
             self.tokens.skip_item();
             return Ok(None);
         }
@@ -411,6 +421,9 @@ impl<'t> Parser<'t> {
         }
         if tokens.eat("in") {
             location.function = module.add_name(&tokens.name(Kind::String, "a function name")?);
+        }
+        if tokens.eat("within") {
+            location.within = tokens.keyword("a location from an earlier line", |it| locations.get(it).copied())?;
         }
         if tokens.eat("inlined") {
             location.inlined_at = tokens.keyword("a location from an earlier line", |it| locations.get(it).copied())?;

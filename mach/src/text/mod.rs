@@ -2,6 +2,7 @@
 
 mod bodies;
 mod body;
+mod debug;
 mod items;
 mod lexer;
 mod literal;

@@ -5,7 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use super::literal::write_constant;
 use super::names::{LocalNames, Sigilled, SymbolText};
 use super::print_items::{commas, convention, located, marks, offset, quoted, section, signature};
-use crate::{Arg, Clause, Detail, Function, FunctionOption, Instruction, Label, Module, Op, Reg, Syntax, Type};
+use crate::{
+    Arg, Binding, Clause, Detail, Function, FunctionOption, Instruction, Label, Module, Op, Reg, Syntax, Type,
+};
 
 /// Deeper code is indented no further, so that the text stays in proportion to it.
 const MAX_INDENT: usize = 32;
@@ -150,15 +152,19 @@ impl<'a> InstructionText<'a> {
                     .try_for_each(|&it| write!(out, ", {}", self.arg(it, chunk.loaded_type().bits() != 32)))?;
             }
             (Detail::Struct(id), [list]) => write!(out, "{op} $s{}, {}", id.index(), self.arg(*list, true))?,
-            (Detail::Variable(variable), [reg]) => {
-                let (open, close) = if variable.in_memory { ("[", "]") } else { ("", "") };
-                write!(
-                    out,
-                    "{op} {}: $t{} = {open}{}{close}",
-                    quoted(self.module, variable.name),
-                    variable.ty.index(),
-                    self.arg(*reg, true)
-                )?
+            (Detail::Variable(variable), [first, ..]) => {
+                write!(out, "{op} {}: $t{} = ", quoted(self.module, variable.name), variable.ty.index())?;
+                let first = self.arg(*first, true);
+                match variable.binding {
+                    Binding::Register => write!(out, "{first}"),
+                    Binding::Memory => write!(out, "[{first}]"),
+                    Binding::Indirect => write!(out, "[[{first}]]"),
+                    Binding::Value if args.len() == 2 => write!(out, "value none"),
+                    Binding::Value => write!(out, "value {first}"),
+                }?;
+                if let [.., Arg::Const(_, start), Arg::Const(_, bytes @ 1..)] = args {
+                    write!(out, " bytes {start} to {}", start + bytes)?;
+                }
             }
             (Detail::Signature(id), [callee, arguments @ ..]) => {
                 let stated = self.module.signatures().get(id.index());

@@ -6,8 +6,8 @@ use super::literal::{Quoted, write_constant};
 use super::names::{Sigilled, SymbolText};
 use super::print_body::InstructionText;
 use crate::{
-    Convention, Data, DataItem, DebugType, FieldType, Form, Function, Linkage, Location, LocationId, Module, Name,
-    Runtime, RuntimeNumber, RuntimeSymbol, Signature, Symbol, Type,
+    Convention, Data, DataItem, FieldType, Form, Function, Linkage, Location, LocationId, Module, Name, Runtime,
+    RuntimeNumber, RuntimeSymbol, Signature, Symbol, Type,
 };
 
 impl Display for Module {
@@ -119,31 +119,7 @@ fn write_types(out: &mut Formatter, module: &Module) -> fmt::Result {
         }
         writeln!(out, " {{ {} }}", commas(fields))?;
     }
-    let name = |name: &Name| quoted(module, *name);
-    for (index, ty) in module.debug_types().iter().enumerate() {
-        write!(out, "type $t{index} = ")?;
-        match ty {
-            DebugType::Scalar(own, encoding, size) => writeln!(out, "{encoding} {} {size}", name(own)),
-            DebugType::Pointer(None) => writeln!(out, "pointer"),
-            DebugType::Pointer(Some(to)) => writeln!(out, "pointer $t{}", to.index()),
-            DebugType::Array(element, count) => writeln!(out, "array $t{} {count}", element.index()),
-            DebugType::Struct(own, size, members) => {
-                let members = members
-                    .iter()
-                    .map(|(member, ty, offset)| format!("{}: $t{} at {offset}", name(member), ty.index()));
-                writeln!(out, "struct {} {size} {{ {} }}", name(own), commas(members))
-            }
-            DebugType::Enum(own, size, values) => {
-                writeln!(
-                    out,
-                    "enum {} {size} {{ {} }}",
-                    name(own),
-                    commas(values.iter().map(|(it, value)| format!("{} = {value}", name(it))))
-                )
-            }
-        }?;
-    }
-    Ok(())
+    super::debug::write(out, module)
 }
 
 pub(super) fn convention(signature: &Signature) -> &'static str {
@@ -196,7 +172,7 @@ fn write_runtime(out: &mut Formatter, module: &Module) -> fmt::Result {
 }
 
 fn write_location(out: &mut Formatter, module: &Module, id: LocationId, location: &Location) -> fmt::Result {
-    let Location { file, line, column, end_line, end_column, length, function, inlined_at } = *location;
+    let Location { file, line, column, end_line, end_column, length, function, inlined_at, within } = *location;
     write!(out, "location{} = {} {line}:{column}", located(id), Quoted(module.name(file).as_bytes()))?;
     if (end_line, end_column) != (line, column) {
         write!(out, " to {end_line}:{end_column}")?;
@@ -206,6 +182,9 @@ fn write_location(out: &mut Formatter, module: &Module, id: LocationId, location
     }
     if function != Name::default() {
         write!(out, " in {}", Quoted(module.name(function).as_bytes()))?;
+    }
+    if within != LocationId::NONE {
+        write!(out, " within{}", located(within))?;
     }
     writeln!(out, "{}{}", if inlined_at == LocationId::NONE { "" } else { " inlined" }, located(inlined_at))
 }

@@ -1,9 +1,9 @@
-//! Parses the layouts of structs, and the types that debuggers show. Both are read before all other items.
+//! Parses the layouts of structs, and finds the names of the types that debuggers show, before all other items.
 
 use hashbrown::HashMap;
 
 use super::lexer::{Kind, Tokens};
-use crate::{Chunk, Data, DebugType, DebugTypeId, Encoding, Error, Field, FieldType, Module, Name, Struct, StructId};
+use crate::{Chunk, Data, DebugType, DebugTypeId, Error, Field, FieldType, Module, Name, Struct, StructId};
 
 #[derive(Default)]
 pub(super) struct TypeNames<'t> {
@@ -24,12 +24,12 @@ impl<'t> Tokens<'t> {
         Ok(module.add_name(&self.name(Kind::String, "a name in quotes")?))
     }
 
-    fn size(&mut self) -> Result<u32, Error> {
+    pub fn size(&mut self) -> Result<u32, Error> {
         Ok(self.count(u32::MAX.into())? as u32)
     }
 
     /// Reads items in braces, with commas or line ends between.
-    fn members<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+    pub fn members<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
         self.open_brace()?;
         let mut members = Vec::new();
         while !self.eat_ahead("}") {
@@ -58,7 +58,7 @@ impl<'t> Tokens<'t> {
 
 impl<'t> TypeNames<'t> {
     pub fn read(tokens: &mut Tokens<'t>, module: &mut Module) -> Result<Self, Error> {
-        let (mut names, mut structs, mut debug) = (TypeNames::default(), Vec::new(), Vec::new());
+        let (mut names, mut structs) = (TypeNames::default(), Vec::new());
         let mut starts = HashMap::new();
         while tokens.kind() != Kind::End {
             if let keyword @ ("struct" | "type") = tokens.peek() {
@@ -71,8 +71,7 @@ impl<'t> TypeNames<'t> {
                 if keyword == "struct" {
                     structs.push(name);
                 } else {
-                    debug.push((tokens.at, module.add_debug_type(DebugType::Pointer(None))));
-                    names.debug.insert(name, debug[debug.len() - 1].1);
+                    names.debug.insert(name, module.add_debug_type(DebugType::Pointer(None)));
                 }
             }
             tokens.skip_item();
@@ -96,12 +95,6 @@ impl<'t> TypeNames<'t> {
                     tokens.at += 1;
                 }
             }
-        }
-        for (start, id) in debug {
-            tokens.at = start;
-            let ty = names.debug_type(tokens, module)?;
-            module.replace_debug_type(id, ty);
-            tokens.end_line()?;
         }
         tokens.at = 0;
         Ok(names)
@@ -133,35 +126,6 @@ impl<'t> TypeNames<'t> {
         let added = module.add_struct(size, align as u32, &fields);
         let added = added.and_then(|id| module.set_member_align(id, member_align.unwrap_or(align as u32)).map(|()| id));
         added.map_err(|error| error.with_position(position))
-    }
-
-    fn debug_type(&self, tokens: &mut Tokens, module: &mut Module) -> Result<DebugType, Error> {
-        tokens.expect("=")?;
-        if tokens.eat("pointer") {
-            return Ok(DebugType::Pointer((tokens.kind() == Kind::Type).then(|| tokens.debug_type(self)).transpose()?));
-        }
-        if tokens.eat("array") {
-            return Ok(DebugType::Array(tokens.debug_type(self)?, tokens.size()?));
-        }
-        if tokens.eat("struct") {
-            let (name, size) = (tokens.source_name(module)?, tokens.size()?);
-            let members = tokens.members(|tokens| {
-                let name = tokens.source_name(module)?;
-                let ty = tokens.expect(":").and_then(|()| tokens.debug_type(self))?;
-                Ok((name, ty, tokens.expect("at").and_then(|()| tokens.size())?))
-            })?;
-            return Ok(DebugType::Struct(name, size, members));
-        }
-        if tokens.eat("enum") {
-            let (name, size) = (tokens.source_name(module)?, tokens.size()?);
-            let values = tokens.members(|tokens| {
-                Ok((tokens.source_name(module)?, tokens.expect("=").and_then(|()| tokens.integer(64))?))
-            })?;
-            return Ok(DebugType::Enum(name, size, values));
-        }
-        let encoding = tokens
-            .keyword("signed, unsigned, float, boolean, char, pointer, array, struct or enum", Encoding::from_name)?;
-        Ok(DebugType::Scalar(tokens.source_name(module)?, encoding, tokens.size()?))
     }
 }
 

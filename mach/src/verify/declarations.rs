@@ -1,8 +1,8 @@
 //! Checks what lies outside the bodies of functions.
 
 use crate::{
-    Convention, Data, DataItem, DebugType, Definition, Error, ErrorKind, Linkage, Module, Runtime, RuntimeNumber,
-    RuntimeSymbol, Symbol, SymbolText,
+    Convention, Data, DataItem, Definition, Error, ErrorKind, Linkage, Module, Runtime, RuntimeNumber, RuntimeSymbol,
+    Symbol, SymbolText,
 };
 
 /// Checks the symbols, data, locations and runtime description of a module.
@@ -33,21 +33,7 @@ pub fn verify_declarations(module: &Module) -> Result<(), Error> {
             return Err(about(module, symbol, "is a constructor, but not a C function"));
         }
     }
-    check_debug_types(module)?;
-    match module.locations().find(|(id, location)| location.inlined_at >= *id) {
-        Some(_) => Err(Error::new("a location is inlined at one that comes after it")),
-        None => Ok(()),
-    }
-}
-
-fn check_debug_types(module: &Module) -> Result<(), Error> {
-    let count = module.debug_types().len();
-    let is_sound = |ty: &DebugType| match ty {
-        DebugType::Pointer(Some(other)) | DebugType::Array(other, _) => other.index() < count,
-        DebugType::Struct(_, _, members) => members.iter().all(|(_, other, _)| other.index() < count),
-        _ => true,
-    };
-    if module.debug_types().iter().all(is_sound) { Ok(()) } else { Err(Error::new("a type of another module")) }
+    super::debug::check(module)
 }
 
 fn about(module: &Module, symbol: Symbol, message: &str) -> Error {

@@ -3,8 +3,8 @@
 use super::shapes::Accepted;
 use crate::typing::shared_type;
 use crate::{
-    Arg, DebugTypeId, Detail, Error, ErrorKind, Function, FunctionOption, Group, Instruction, Label, LocationId,
-    Module, Op, Reg, RuntimeNumber, RuntimeSymbol, Syntax, Type, wide,
+    Arg, Binding, DebugTypeId, Detail, Error, ErrorKind, Function, FunctionOption, Group, Instruction, Label,
+    LocationId, Module, Op, Reg, RuntimeNumber, RuntimeSymbol, Syntax, Type, wide,
 };
 
 pub(super) type Checked = Result<(), String>;
@@ -129,7 +129,11 @@ impl Checker<'_> {
                 require(self.function.type_of(args[0]) != Type::I128, || {
                     "an i128 cannot be shown as a variable".into()
                 })?;
-                if variable.in_memory { self.check_value(|| "an address".into(), args[0], Type::I64) } else { Ok(()) }
+                require(!matches!(args[0], Arg::Symbol(_)), || "a variable's value is a register or a literal".into())?;
+                match variable.binding {
+                    Binding::Memory | Binding::Indirect => self.check_value(|| "an address".into(), args[0], Type::I64),
+                    Binding::Register | Binding::Value => Ok(()),
+                }
             }
             (Syntax::Load | Syntax::Store, Detail::Access(chunk, _)) => self.check_access(op, chunk, args, results),
             (Syntax::Call, Detail::Signature(id)) => match self.module.signatures().get(id.index()) {

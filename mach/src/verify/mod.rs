@@ -1,6 +1,7 @@
 //! The verifier. What it accepts, the code generator can rely on.
 
 mod calls;
+mod debug;
 mod declarations;
 mod instruction;
 mod memory;

@@ -1,194 +1,191 @@
-//! DWARF 4 for the module: one unit, with lines, functions, inlined frames, variables and their types.
+//! DWARF for the module: one unit, with lines, functions, inlined frames, variables and their types.
+//!
+//! The unit's own entry and the types come first. Then each thread writes some of the functions, and last come the
+//! entries that those turn out to refer to. The output does not depend on how the functions are divided.
+//!
+//! | File | What it writes |
+//! |---|---|
+//! | `part`, `sections` | The bytes of entries; the sections, from the parts |
+//! | `types`, `symbols` | Types and namespaces; what is said of functions and of data |
+//! | `lines` | The line table |
+//! | `outline`, `scopes` | The scopes of a Mach function; those of compiled code, with their ranges |
+//! | `variables` | Variables, and where they are |
 
 mod lines;
+mod outline;
+mod part;
 mod scopes;
+mod sections;
+mod symbols;
 mod types;
 mod variables;
 
-use gimli::write::{
-    Address, AttributeValue, DwarfUnit, Expression, FileId, LineProgram, LineString, Range, RangeList,
-    RelocationTarget, Sections, UnitEntryId,
-};
-use gimli::{DwAt, DwTag, Encoding, LineEncoding, constants as dw};
-use hashbrown::HashMap;
-use mach::collections::Span;
-use mach::compiled::{CompiledFunction, Site, with_sources};
-use mach::{Function, LocationId, Module, Name, Symbol};
+use std::borrow::Cow;
 
-use crate::Written;
-use crate::dwarf_section::{DwarfSection, address};
-use crate::image::{EntryId, Fixup, FixupKind, Image, Role, SectionId, Target};
+use gimli::constants as dw;
+use hashbrown::{HashMap, HashSet};
+use mach::compiled::{CompiledFunction, Owner, with_sources};
+use mach::{Description, Function, LocationId, Module, Name, Symbol, Type};
 
-const ENCODING: Encoding = Encoding { format: gimli::Format::Dwarf32, version: 4, address_size: 8 };
+use self::part::{Part, Patch, SectionKind};
+use crate::image::Image;
+use crate::{Container, Debug};
 
-/// The unit under construction.
+/// With less code than this for each, more threads do not pay.
+const BYTES_PER_THREAD: usize = 32 << 10;
+
+/// A large text that is shown as itself has so many variables that two relocations for each would take much of the time.
+/// A table of their lists needs none. But Valgrind 3.19 cannot read that, so nothing else gets one.
+const MANY_REGISTERS: usize = 10_000;
+
+/// What all parts are written from.
 struct Unit<'a> {
+    image: &'a Image<'a>,
     module: &'a Module,
-    dwarf: DwarfUnit,
-    files: HashMap<Name, FileId>,
-    types: types::Types,
-    /// The description of each function that is inlined somewhere.
-    inlined: HashMap<&'a str, UnitEntryId>,
-    /// By function: whether it has no locations.
-    describe_themselves: Vec<bool>,
-    shallow: Vec<LocationId>,
+    options: &'a Debug,
+    /// 5, or for Apple's tools 4.
+    version: u16,
+    /// Whether entries name their location lists by an index.
+    has_list_table: bool,
+    /// The files of the line table, and the number of each.
+    files: Vec<Name>,
+    file_numbers: HashMap<Name, u32>,
+    descriptions: HashMap<Symbol, Description>,
+    /// By the location of a function: the data that is described within it.
+    statics: HashMap<LocationId, Vec<Symbol>>,
+    /// The locations of the variables that give the extents of arrays.
+    extents: HashSet<LocationId>,
+    /// Offsets of entries: by debug type; of the types of registers; and of declarations within namespaces and records.
+    types: Vec<u32>,
+    register_types: [u32; 5],
+    declarations: HashMap<Symbol, u32>,
 }
 
-/// A function, and the compiled one that it is or is inlined in.
-#[derive(Clone, Copy)]
-struct Subject<'a> {
-    function: &'a Function,
-    compiled: &'a CompiledFunction,
-    /// The site that it is inlined at.
-    call: Option<u32>,
-    /// With no locations, it is described by its own text.
-    describes_itself: bool,
+/// A compiled function, with its index among them.
+type Subject<'a> = (usize, (&'a Function, &'a CompiledFunction));
+
+fn version(image: &Image) -> u16 {
+    if image.container() == Container::Elf { 5 } else { 4 }
 }
 
-pub fn add(image: &mut Image) -> Written<()> {
+pub fn add(image: &mut Image) {
     let (module, functions) = (image.contents.module, image.contents.functions);
-    if !image.contents.debug || functions.is_empty() {
-        return Ok(());
+    let Some(options) = image.contents.debug else { return };
+    if functions.is_empty() && module.descriptions().symbols.is_empty() {
+        return;
     }
-    let mut unit = Unit::new(module);
-    let whole =
-        |it: &CompiledFunction| Range::StartLength { begin: address(it.symbol, 0), length: it.code.len() as u64 };
-    let (root, ranges) =
-        (unit.dwarf.unit.root(), unit.dwarf.unit.ranges.add(RangeList(functions.iter().map(whole).collect())));
-    unit.set(root, dw::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
-    for (function, compiled) in with_sources(module, functions) {
-        unit.add_function(Subject { function, compiled, call: None, describes_itself: !function.states_locations() });
-    }
-    let mut sections = Sections::new(DwarfSection::default());
-    unit.dwarf.write(&mut sections)?;
-    add_sections(image, &sections)
-}
-
-fn add_sections(image: &mut Image, sections: &Sections<DwarfSection>) -> Written<()> {
-    let mut ids: HashMap<gimli::SectionId, SectionId> = HashMap::new();
-    let prefix = Role::Debug.usual_name(image.contents.format);
-    sections.for_each(|id, section| {
-        if !section.bytes.slice().is_empty() {
-            let own = image.add_section(id.name().replace(".debug", prefix), Role::Debug, None);
-            image.sections[own].append(section.bytes.slice(), 1);
-            ids.insert(id, own);
-        }
-        Written::Ok(())
-    })?;
-    let links_dwarf = image.container_info().links_dwarf;
-    sections.for_each(|id, section| {
-        let Some(own) = ids.get(&id).map(|&own| &mut image.sections[own]) else { return Ok(()) };
-        for &gimli::write::Relocation { offset, size, target, addend, .. } in &section.relocations {
-            let target = match target {
-                RelocationTarget::Symbol(symbol) => Target::Own(EntryId::new(symbol)),
-                RelocationTarget::Section(section) if links_dwarf => {
-                    Target::Section(*ids.get(&section).ok_or("a DWARF section is missing")?)
-                }
-                // Mach-O linkers leave DWARF in the object, so offsets into it are final.
-                RelocationTarget::Section(_) => {
-                    own.bytes[offset..][..size.into()].copy_from_slice(&addend.to_le_bytes()[..size.into()]);
-                    continue;
-                }
-            };
-            own.fixups.push(Fixup { offset: offset as u64, kind: FixupKind::Absolute(size), target, addend });
-        }
-        own.fixups.sort_by_key(|fixup| fixup.offset);
-        Ok(())
-    })
-}
-
-/// DWARF's strings end at a zero byte, and a file has to have a name.
-fn text(name: &str) -> Vec<u8> {
-    if name.is_empty() { b"?".into() } else { name.replace('\0', "?").into() }
+    let mut unit = Unit::new(image, options);
+    let subjects: Vec<Subject> = with_sources(module, functions).enumerate().collect();
+    let mut parts = vec![unit.head()];
+    parts.extend(unit.functions(&subjects));
+    let sections = sections::join(&unit, &subjects, parts);
+    sections::add(image, sections);
 }
 
 impl<'a> Unit<'a> {
-    /// The folder is always `.`, so that the object does not depend on where it was made.
-    fn new(module: &'a Module) -> Self {
-        let stated = module.functions().iter().find_map(|function| module.location(function.location));
-        let name = module
-            .name(stated.or(module.locations().next().map(|(_, it)| it)).map_or(module.source_name(), |it| it.file));
-        let mut dwarf = DwarfUnit::new(ENCODING);
-        let (folder, file) = (LineString::String(b".".into()), LineString::String(text(name)));
-        dwarf.unit.line_program = LineProgram::new(ENCODING, LineEncoding::default(), folder, None, file, None);
-        let (root, types) = (dwarf.unit.root(), types::Types::default());
-        let shallow = scopes::shallow_locations(module);
-        let describe_themselves = module.functions().iter().map(|function| !function.states_locations()).collect();
-        let (files, inlined) = Default::default();
-        let mut unit = Self { module, dwarf, files, types, inlined, describe_themselves, shallow };
-        unit.set(root, dw::DW_AT_producer, AttributeValue::String(b"machlift".into()));
-        unit.set(root, dw::DW_AT_language, AttributeValue::Language(dw::DW_LANG_C99));
-        unit.set(root, dw::DW_AT_name, AttributeValue::String(text(name)));
-        unit.set(root, dw::DW_AT_comp_dir, AttributeValue::String(b".".into()));
-        unit.set(root, dw::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
-        unit.add_declared_types();
+    fn new(image: &'a Image<'a>, options: &'a Debug) -> Self {
+        let module = image.contents.module;
+        let variables = image.contents.functions.iter().flat_map(|function| &function.variables);
+        let registers = variables.filter(|it| matches!(it.part.owner, Owner::Register(_)));
+        let mut unit = Self {
+            image,
+            module,
+            options,
+            version: version(image),
+            has_list_table: version(image) == 5 && registers.take(MANY_REGISTERS).count() == MANY_REGISTERS,
+            files: Vec::new(),
+            file_numbers: HashMap::new(),
+            descriptions: module.descriptions().symbols.iter().copied().collect(),
+            statics: HashMap::new(),
+            extents: HashSet::new(),
+            types: Vec::new(),
+            register_types: [0; 5],
+            declarations: HashMap::new(),
+        };
+        unit.number_files();
+        unit.find_statics();
         unit
     }
 
-    fn set(&mut self, entry: UnitEntryId, attribute: DwAt, value: AttributeValue) {
-        self.dwarf.unit.get_mut(entry).set(attribute, value);
+    /// A path as the object shows it. Of the prefixes that it has, the last to be given counts.
+    fn mapped<'p>(&self, path: &'p str) -> Cow<'p, str> {
+        let replace = |(old, new): &(String, String)| Some(format!("{new}{}", path.strip_prefix(old.as_str())?));
+        self.options.prefix_map.iter().rev().find_map(replace).map_or(path.into(), Cow::Owned)
     }
 
-    /// An empty name is left out.
-    fn add(&mut self, parent: UnitEntryId, tag: DwTag, name: &str) -> UnitEntryId {
-        let entry = self.dwarf.unit.add(parent, tag);
-        self.set_name(entry, name);
-        entry
+    fn directory(&self) -> Cow<'a, str> {
+        let stated = self.module.descriptions().unit.map_or("", |unit| self.module.name(unit.directory));
+        let known = [stated, &self.options.directory].into_iter().find(|it| !it.is_empty());
+        known.map(|it| self.mapped(it)).filter(|it| !it.is_empty()).unwrap_or(".".into())
     }
 
-    fn set_name(&mut self, entry: UnitEntryId, name: &str) {
-        if !name.is_empty() {
-            self.set(entry, dw::DW_AT_name, AttributeValue::String(text(name)));
+    /// The unit's entry, its types and its global variables.
+    fn head(&mut self) -> Part {
+        let mut part = Part::default();
+        part.info.put([0; 4]);
+        part.info.put(self.version.to_le_bytes());
+        if self.version == 5 {
+            part.info.put([dw::DW_UT_compile.0, 8]);
         }
+        part.info.patch::<4>(Patch::Offset(SectionKind::Abbreviations, 0));
+        if self.version == 4 {
+            part.info.u8(8);
+        }
+        let stated = self.module.descriptions().unit.map(|unit| unit.language).filter(|&it| it != 0);
+        part.begin(dw::DW_TAG_compile_unit).text(dw::DW_AT_producer, "machlift");
+        part.attribute(dw::DW_AT_language, dw::DW_FORM_data2).put(stated.unwrap_or(dw::DW_LANG_C99.0).to_le_bytes());
+        part.name(&self.file_name(self.files[0])).text(dw::DW_AT_comp_dir, &self.directory());
+        part.section_offset(dw::DW_AT_stmt_list, SectionKind::Lines, 0);
+        if !self.image.contents.functions.is_empty() {
+            self.unit_ranges(&mut part);
+        }
+        if self.has_list_table {
+            part.section_offset(dw::DW_AT_addr_base, SectionKind::Addresses, sections::ADDRESSES_HEADER);
+            part.attribute(dw::DW_AT_loclists_base, dw::DW_FORM_sec_offset).patch::<4>(Patch::FirstList);
+        }
+        part.parent();
+        self.line_header(&mut part.lines);
+        self.write_types(&mut part);
+        if self.module.functions().iter().any(|function| !function.states_locations()) {
+            let types = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Val];
+            self.register_types = types.map(|ty| types::register_type(&mut part, ty));
+        }
+        self.global_variables(&mut part);
+        part
     }
 
-    fn set_ranges(&mut self, entry: UnitEntryId, function: Symbol, ranges: &[Span]) {
-        if let [only] = ranges {
-            self.set(entry, dw::DW_AT_low_pc, AttributeValue::Address(address(function, only.start.into())));
-            return self.set(entry, dw::DW_AT_high_pc, AttributeValue::Udata(only.len() as u64));
-        }
-        let pairs = ranges.iter().map(|range| Range::OffsetPair { begin: range.start.into(), end: range.end.into() });
-        let list =
-            self.dwarf.unit.ranges.add(RangeList(
-                [Range::BaseAddress { address: address(function, 0) }].into_iter().chain(pairs).collect(),
-            ));
-        self.set(entry, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+    fn register_type(&self, ty: Type) -> u32 {
+        self.register_types
+            [if ty.is_managed() { 4 } else { 2 * usize::from(ty.is_float()) + usize::from(ty.bits() > 32) }]
     }
 
-    fn name_of(&self, function: &Function) -> &'a str {
-        let stated = self.module.location(function.location).map(|it| self.module.name(it.function));
-        stated.filter(|name| !name.is_empty()).unwrap_or(self.module.symbol_name(function.symbol))
-    }
-
-    /// The function that a site is written in, as part of the compiled one.
-    fn subject_at<'s>(&self, subject: Subject<'s>, site: Site) -> Subject<'s>
-    where
-        'a: 's,
-    {
-        let Some((index, call)) = site.inlined else { return subject };
-        let (function, describes_itself) =
-            (&self.module.functions()[index as usize], self.describe_themselves[index as usize]);
-        Subject { function, describes_itself, call: Some(call), ..subject }
-    }
-
-    fn add_function(&mut self, subject: Subject) {
-        let (module, Subject { function, compiled, .. }) = (self.module, subject);
-        let entry = self.add(self.dwarf.unit.root(), dw::DW_TAG_subprogram, self.name_of(function));
-        if module.symbol_info(function.symbol).linkage != mach::Linkage::Local {
-            self.set(entry, dw::DW_AT_external, AttributeValue::FlagPresent);
-        }
-        if let Some(place) = self.place_of(subject, None) {
-            self.set_declaration(entry, place);
-        }
-        self.set_ranges(entry, function.symbol, &[Span::new(0, compiled.code.len())]);
-        let mut frame_base = Expression::new();
-        frame_base.op(dw::DW_OP_call_frame_cfa);
-        self.set(entry, dw::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));
-        self.set_result_type(entry, subject);
-        self.add_lines(subject);
-        if subject.describes_itself {
-            self.add_registers(entry, subject);
-        }
-        self.add_scopes(entry, subject);
+    fn functions(&self, subjects: &[Subject]) -> Vec<Part> {
+        let write = |subjects: &[Subject]| {
+            let mut writer = scopes::FunctionWriter::new(self);
+            subjects.iter().for_each(|&subject| writer.function(subject));
+            writer.part
+        };
+        let size = |subject: &Subject| subject.1.1.code.len();
+        let total: usize = subjects.iter().map(size).sum();
+        let threads = match self.options.threads {
+            _ if total < 2 * BYTES_PER_THREAD => 1,
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            threads => threads,
+        };
+        let (share, mut sum) = (total.div_ceil(threads).max(BYTES_PER_THREAD), 0);
+        let mut shares = subjects.split_inclusive(|subject| {
+            sum = if sum > share { 0 } else { sum } + size(subject);
+            sum > share
+        });
+        let own = shares.next().unwrap_or_default();
+        std::thread::scope(|scope| {
+            let start = |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || write(share)));
+            let others: Vec<_> = shares.map(start).collect();
+            let finish = |(share, thread): (_, std::io::Result<std::thread::ScopedJoinHandle<Part>>)| match thread {
+                Ok(thread) => thread.join().expect("no thread has panicked"),
+                Err(_) => write(share),
+            };
+            [write(own)].into_iter().chain(others.into_iter().map(finish)).collect()
+        })
     }
 }

@@ -1,262 +1,261 @@
-//! The tree of inlined frames and blocks within a function.
+//! A compiled function, with the tree of its inlined frames and blocks.
 //!
 //! Each instruction lies in one scope, and a scope covers the code of those in it and below it. So scopes nest and
 //! do not overlap, wherever that code has been moved to.
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use gimli::constants as dw;
-use gimli::write::{AttributeValue, UnitEntryId};
-use hashbrown::HashMap;
-use mach::collections::Span;
-use mach::compiled::Site;
-use mach::{Detail, LocationId, Module, Name, Op};
+use mach::collections::{Span, refill};
+use mach::compiled::{CompiledFunction, Site};
+use mach::{Function, Symbol};
 
-use super::variables::Stretches;
+use super::lines::Place;
+use super::outline::{Kind, MAX_DEPTH, Outline};
+use super::part::{Inlined, Part, Patch, SectionKind};
 use super::{Subject, Unit};
 
-/// Deeper scopes are left out, since readers of DWARF recurse.
-const MAX_DEPTH: usize = 200;
+const NONE: u32 = u32::MAX;
 
-/// One inlining of a function: the call, and the function.
-type Inlining = (LocationId, Name);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
-    /// By the front end.
-    Inlined(Inlining),
-    /// By the optimiser: the index of the function, and the site of the call.
-    Callee(u32, u32),
-    /// By the instruction that declares its first variable.
-    Block(usize),
+/// The compiled function itself, or one that the optimiser has inlined at one call.
+#[derive(Clone)]
+pub(super) struct Frame<'a> {
+    pub function: &'a Function,
+    pub outline: Rc<Outline>,
+    /// The index of the function, and the site of the call.
+    pub inlined: Option<(u32, u32)>,
+    /// The node that it lies in.
+    around: u32,
+    /// Where its scopes start in `FunctionWriter::node_of`.
+    first: usize,
 }
 
-struct Scope {
-    parent: usize,
+/// A scope of a frame, if it has code.
+struct Node {
+    frame: usize,
+    scope: usize,
+    parent: u32,
     depth: usize,
-    kind: Kind,
+    children: Vec<u32>,
     ranges: Vec<Span>,
 }
 
-/// A block of Mach that has declared a variable, and is still open.
-struct Declaring {
-    nesting: usize,
-    first: usize,
-    /// The call that its variables were inlined at.
-    call: LocationId,
+pub(super) struct FunctionWriter<'a> {
+    pub unit: &'a Unit<'a>,
+    pub part: Part,
+    /// By the index of a function that is inlined.
+    outlines: Vec<Option<Rc<Outline>>>,
+    /// The line of Mach text that was looked up last.
+    pub last_line: u32,
+    /// These are of the function at hand.
+    pub index: usize,
+    pub describes_itself: bool,
+    frames: Vec<Frame<'a>>,
+    /// By the site of a call.
+    frame_at: Vec<u32>,
+    node_of: Vec<u32>,
+    nodes: Vec<Node>,
 }
 
-/// The function itself is scope 0.
-struct Tree {
-    scopes: Vec<Scope>,
-    children: HashMap<(usize, Kind), usize>,
-}
+impl<'a> FunctionWriter<'a> {
+    pub fn new(unit: &'a Unit<'a>) -> Self {
+        let (part, outlines, frames, frame_at, node_of, nodes) = Default::default();
+        Self { unit, part, outlines, last_line: 1, index: 0, describes_itself: false, frames, frame_at, node_of, nodes }
+    }
 
-impl Tree {
-    fn child(&mut self, parent: usize, kind: Kind) -> usize {
-        let depth = self.scopes[parent].depth + 1;
-        if depth > MAX_DEPTH {
-            return parent;
+    #[inline]
+    pub fn outline(&mut self, function: u32) -> &Rc<Outline> {
+        let (unit, functions) = (self.unit, self.unit.module.functions());
+        self.outlines.resize(functions.len(), None);
+        self.outlines[function as usize]
+            .get_or_insert_with(|| Rc::new(Outline::new(unit, &functions[function as usize])))
+    }
+
+    pub fn function(&mut self, (index, (function, compiled)): Subject<'a>) {
+        let outline = Rc::new(Outline::new(self.unit, function));
+        (self.index, self.describes_itself) = (index, outline.describes_itself);
+        self.lines(function, compiled);
+
+        self.frames.clear();
+        self.frame_at.clear();
+        self.node_of.clear();
+        self.nodes.clear();
+        self.add_frame(Frame { function, outline, inlined: None, around: NONE, first: 0 });
+        self.cover(compiled);
+
+        self.unit.subprogram(self.part.begin(dw::DW_TAG_subprogram), function, self.describes_itself);
+        self.set_ranges(compiled.symbol, 0);
+        self.part.expression(dw::DW_AT_frame_base, |out| out.u8(dw::DW_OP_call_frame_cfa.0));
+        let entry = self.part.parent();
+        self.contents(compiled, 0);
+        self.unit.further_parameters(&mut self.part, function);
+        self.part.close(entry);
+    }
+
+    fn add_frame(&mut self, frame: Frame<'a>) -> u32 {
+        self.node_of.resize(frame.first + frame.outline.scopes.len(), NONE);
+        self.frames.push(frame);
+        self.frames.len() as u32 - 1
+    }
+
+    /// Adds it if it is new. A scope that is too deep gets the node around it.
+    fn node(&mut self, frame: usize, scope: usize) -> u32 {
+        let (own, mut missing) = (&self.frames[frame], Vec::new());
+        let mut next = Some(scope);
+        while let Some(scope) = next.filter(|&it| self.node_of[own.first + it] == NONE) {
+            missing.push(scope);
+            next = (scope != 0).then(|| own.outline.scopes[scope].parent);
         }
-        *self.children.entry((parent, kind)).or_insert_with(|| {
-            self.scopes.push(Scope { parent, depth, kind, ranges: Vec::new() });
-            self.scopes.len() - 1
-        })
-    }
-
-    fn cover(&mut self, mut scope: usize, code: Span) {
-        while scope != 0 && !code.is_empty() {
-            extend(&mut self.scopes[scope].ranges, code);
-            scope = self.scopes[scope].parent;
-        }
-    }
-}
-
-fn extend(ranges: &mut Vec<Span>, code: Span) {
-    match ranges.last_mut() {
-        Some(last) if last.end == code.start => last.end = code.end,
-        _ => ranges.push(code),
-    }
-}
-
-/// A `variable` or `parameter`, the scope that it goes in, and the instructions that see it.
-struct Declared {
-    scope: usize,
-    seen_by: Span,
-}
-
-/// The compiled function itself, or one that the optimiser has inlined at one call.
-struct Frame<'a> {
-    subject: Subject<'a>,
-    root: usize,
-    /// By instruction.
-    scope_of: Vec<usize>,
-    declared: Vec<Declared>,
-    /// Its code, with the instructions that it comes from.
-    stretches: Vec<(Span, Option<u32>)>,
-}
-
-/// By location: itself, or if it is inlined too deep to be shown, the call that is as deep as can be.
-pub(super) fn shallow_locations(module: &Module) -> Vec<LocationId> {
-    let mut known = vec![(LocationId::NONE, 0)];
-    for (id, location) in module.locations() {
-        let (above, depth) = known[location.inlined_at];
-        known.push(if depth > MAX_DEPTH { (above, depth) } else { (id, depth + 1) });
-    }
-    known.into_iter().map(|(id, _)| id).collect()
-}
-
-impl<'a> Unit<'a> {
-    pub(super) fn add_scopes(&mut self, function_entry: UnitEntryId, subject: Subject) {
-        let (module, Subject { function, compiled, .. }) = (self.module, subject);
-        let is_inlined =
-            |location: LocationId| module.location(location).is_some_and(|it| it.inlined_at != LocationId::NONE);
-        if !function.body.iter().any(|it| is_inlined(it.location) || matches!(it.detail, Detail::Variable(_)))
-            && compiled.sites.iter().all(|site| site.inlined.is_none())
-        {
-            return;
-        }
-        let mut tree = Tree {
-            scopes: vec![Scope { parent: 0, depth: 0, kind: Kind::Block(0), ranges: Vec::new() }],
-            children: HashMap::new(),
-        };
-        let mut frames = BTreeMap::from([(None, self.walk(subject, &mut tree, 0))]);
-        let ends = compiled.origins.iter().skip(1).map(|&(offset, _)| offset).chain([compiled.code.len() as u32]);
-        for (&(start, origin), end) in compiled.origins.iter().zip(ends) {
-            let (code, site) = (Span { start, end }, origin.map(|at| compiled.sites[at as usize]));
-            let scope = site.map_or(0, |site| self.scope_at(subject, site, &mut tree, &mut frames));
-            tree.cover(scope, code);
-            let outwards = std::iter::successors(site, |site| Some(compiled.sites[site.call()? as usize]));
-            let places = outwards.map(|site| (site.call(), Some(site.instruction)));
-            for (call, instruction) in places.chain(site.is_none().then_some((None, None))) {
-                frames.get_mut(&call).expect("its scope is known").stretches.push((code, instruction));
+        let mut node = next.map_or(own.around, |known| self.node_of[own.first + known]);
+        for scope in missing.into_iter().rev() {
+            let (parent, depth) = (node, self.nodes.get(node as usize).map_or(0, |it| it.depth + 1));
+            if depth <= MAX_DEPTH {
+                node = self.nodes.len() as u32;
+                self.nodes.get_mut(parent as usize).into_iter().for_each(|it| it.children.push(node));
+                self.nodes.push(Node { frame, scope, parent, depth, children: Vec::new(), ranges: Vec::new() });
             }
+            self.node_of[own.first + scope] = node;
         }
+        node
+    }
 
-        let mut entries = vec![Some(function_entry)];
-        for scope in &tree.scopes[1..] {
-            let parent = entries[scope.parent].filter(|_| !scope.ranges.is_empty());
-            let entry = parent.map(|parent| self.add_scope(parent, subject, scope.kind));
-            entry.into_iter().for_each(|entry| self.set_ranges(entry, function.symbol, &scope.ranges));
-            entries.push(entry);
+    #[inline]
+    fn node_at(&mut self, compiled: &CompiledFunction, site: Site) -> u32 {
+        let frame = site.inlined.map_or(0, |inlined| self.frame(compiled, inlined)) as usize;
+        let scope = self.frames[frame].outline.scope_of(site.instruction);
+        match self.node_of[self.frames[frame].first + scope] {
+            NONE => self.node(frame, scope),
+            known => known,
         }
-        for Frame { subject, root, declared, stretches, .. } in frames.into_values() {
-            if let Some(entry) = entries[root].filter(|_| subject.describes_itself && subject.call.is_some()) {
-                self.add_registers(entry, subject);
-            }
-            let mut stretches = Stretches::new(stretches);
-            for Declared { scope, seen_by } in declared {
-                if let Some(parent) = entries[scope] {
-                    self.add_variable(parent, subject, seen_by, &mut stretches);
+    }
+
+    fn frame(&mut self, compiled: &CompiledFunction, inlined @ (index, call): (u32, u32)) -> u32 {
+        if self.frame_at.is_empty() {
+            refill(&mut self.frame_at, compiled.sites.len(), NONE);
+        }
+        if self.frame_at[call as usize] == NONE {
+            let (around, outline) =
+                (self.node_at(compiled, compiled.sites[call as usize]), self.outline(index).clone());
+            let (function, first) = (&self.unit.module.functions()[index as usize], self.node_of.len());
+            self.frame_at[call as usize] =
+                self.add_frame(Frame { function, outline, inlined: Some(inlined), around, first });
+        }
+        self.frame_at[call as usize]
+    }
+
+    /// Makes the nodes, and finds their ranges.
+    fn cover(&mut self, compiled: &CompiledFunction) {
+        let (mut current, end) = (self.node(0, 0), compiled.code.len() as u32);
+        self.nodes[0].ranges.push(Span { start: 0, end });
+        for &(offset, origin) in compiled.origins.iter().filter(|it| it.0 < end).chain(&[(end, None)]) {
+            let next = origin.map_or(0, |at| self.node_at(compiled, compiled.sites[at as usize]));
+            let (mut left, mut entered) = (current as usize, next as usize);
+            while left != entered {
+                if self.nodes[left].depth >= self.nodes[entered].depth {
+                    self.nodes[left].ranges.last_mut().expect("it was entered").end = offset;
+                    left = self.nodes[left].parent as usize;
+                } else {
+                    self.nodes[entered].ranges.push(Span { start: offset, end });
+                    entered = self.nodes[entered].parent as usize;
                 }
             }
+            current = next;
         }
     }
 
-    /// The scope of a site. It adds the frames of the calls that the site is inlined at, if they are new.
-    fn scope_at<'s>(
-        &self,
-        subject: Subject<'s>,
-        site: Site,
-        tree: &mut Tree,
-        frames: &mut BTreeMap<Option<u32>, Frame<'s>>,
-    ) -> usize
-    where
-        'a: 's,
-    {
-        if let Some((function, call)) = site.inlined.filter(|_| !frames.contains_key(&site.call())) {
-            let around = self.scope_at(subject, subject.compiled.sites[call as usize], tree, frames);
-            let root = tree.child(around, Kind::Callee(function, call));
-            frames.insert(Some(call), self.walk(self.subject_at(subject, site), tree, root));
+    /// Writes the variables of a node, and the nodes within it.
+    fn contents(&mut self, compiled: &CompiledFunction, node: usize) {
+        let (frame, ranges) =
+            (self.frames[self.nodes[node].frame].clone(), std::mem::take(&mut self.nodes[node].ranges));
+        let scope = &frame.outline.scopes[self.nodes[node].scope];
+        if scope.kind == Kind::Function && frame.outline.describes_itself {
+            self.registers(compiled, &frame, &ranges);
         }
-        let frame = &frames[&site.call()];
-        frame.scope_of.get(site.instruction as usize).copied().unwrap_or(frame.root)
-    }
-
-    /// Those that the front end states for a location. The outermost comes last.
-    fn inlinings(&self, location: LocationId) -> impl Iterator<Item = Inlining> {
-        let innermost = self.module.location(self.shallow[location]);
-        let frames = std::iter::successors(innermost, |it| self.module.location(it.inlined_at));
-        frames.map(|it| (it.inlined_at, it.function)).filter(|&(call, _)| call != LocationId::NONE)
-    }
-
-    /// Adds the scopes of a function below `root`.
-    fn walk<'s>(&self, subject @ Subject { function, .. }: Subject<'s>, tree: &mut Tree, root: usize) -> Frame<'s> {
-        let (mut scope_of, mut declared) = (Vec::new(), Vec::<Declared>::new());
-        let (mut declaring, mut open, mut nesting) = (Vec::<Declaring>::new(), Vec::<(usize, usize)>::new(), 0);
-        // The outermost comes last. An instruction with no location stays in the frame of the one before it.
-        let mut inlinings: Vec<Inlining> = Vec::new();
-        for (at, instruction) in function.body.iter().enumerate() {
-            if instruction.location != LocationId::NONE {
-                inlinings.clear();
-                inlinings.extend(self.inlinings(instruction.location));
-            }
-            let call = inlinings.first().map_or(LocationId::NONE, |&(call, _)| call);
-            let is_outermost = nesting == 0 && call == LocationId::NONE;
-            let has_block = declaring.last().is_some_and(|it| (it.nesting, it.call) == (nesting, call));
-            if instruction.op == Op::Variable && !is_outermost && !has_block && declaring.len() < MAX_DEPTH {
-                declaring.push(Declaring { nesting, first: at, call });
-            }
-            let in_blocks = |tree: &mut Tree, frame: usize, call: LocationId| {
-                declaring
-                    .iter()
-                    .filter(|it| it.call == call)
-                    .fold(frame, |scope, it| tree.child(scope, Kind::Block(it.first)))
-            };
-            let (mut frame, mut scope) = (root, in_blocks(tree, root, LocationId::NONE));
-            for &inlining in inlinings.iter().rev() {
-                frame = tree.child(scope, Kind::Inlined(inlining));
-                scope = in_blocks(tree, frame, inlining.0);
-            }
-            scope_of.push(scope);
-            match instruction.op {
-                Op::Variable | Op::Parameter => {
-                    open.push((nesting, declared.len()));
-                    declared.push(Declared {
-                        scope: if instruction.op == Op::Parameter { frame } else { scope },
-                        seen_by: Span::new(at, function.body.len()),
-                    });
-                }
-                Op::If | Op::Switch | Op::Catch | Op::CatchRec | Op::Try => nesting += 1,
-                Op::Else | Op::Case | Op::Default | Op::Handler | Op::TryHandler | Op::End => {
-                    while declaring.pop_if(|it| it.nesting == nesting).is_some() {}
-                    while let Some((_, index)) = open.pop_if(|it| it.0 == nesting) {
-                        declared[index].seen_by.end = at as u32 + 1;
-                    }
-                    nesting -= usize::from(instruction.op == Op::End);
-                }
-                _ => {}
-            }
+        scope.declared.iter().for_each(|&at| self.variable(compiled, &frame, at, &ranges));
+        scope.statics.iter().for_each(|&symbol| self.unit.static_variable(&mut self.part, symbol));
+        for child in std::mem::take(&mut self.nodes[node].children) {
+            let entry = self.begin_scope(compiled, child as usize).then(|| {
+                self.set_ranges(compiled.symbol, child as usize);
+                self.part.parent()
+            });
+            self.contents(compiled, child as usize);
+            entry.into_iter().for_each(|entry| self.part.close(entry));
         }
-        Frame { subject, root, scope_of, declared, stretches: Vec::new() }
     }
 
-    fn add_scope(&mut self, parent: UnitEntryId, subject: Subject, kind: Kind) -> UnitEntryId {
-        let module = self.module;
-        let (name, call) = match kind {
-            Kind::Block(_) => return self.add(parent, dw::DW_TAG_lexical_block, ""),
-            Kind::Inlined((call, name)) => (module.name(name), module.location(call).map(|call| self.place(call))),
-            Kind::Callee(function, call) => {
-                let start = Site { instruction: 0, inlined: Some((function, call)), moment: 0 };
-                let callee = self.subject_at(subject, start);
+    /// Returns whether it needs an entry. A block with no variables does not.
+    fn begin_scope(&mut self, compiled: &CompiledFunction, node: usize) -> bool {
+        let (unit, frame) = (self.unit, self.frames[self.nodes[node].frame].clone());
+        let scope = &frame.outline.scopes[self.nodes[node].scope];
+        let (inlined, place) = match (scope.kind, frame.inlined) {
+            (Kind::Inlined(call, name), _) => (Inlined::Named(name), Place::of(unit.module.location(call))),
+            (Kind::Function, Some((index, call))) => {
                 // gdb shows no frame for a call that has no line.
-                let place = self.place_of_site(subject, Some(call)).or_else(|| self.place_of(callee, None));
-                (self.name_of(callee.function), place)
+                let place = self.place_of_site(self.frames[0].function, compiled.sites[call as usize]);
+                (
+                    Inlined::Callee(index),
+                    place.or(unit.place_of_function(frame.function, frame.outline.describes_itself)),
+                )
+            }
+            _ if scope.declared.is_empty() && scope.statics.is_empty() => return false,
+            _ => {
+                self.part.begin(dw::DW_TAG_lexical_block);
+                return true;
             }
         };
-        let entry = self.add(parent, dw::DW_TAG_inlined_subroutine, "");
-        let origin = self.inlined.get(&name).copied().unwrap_or_else(|| {
-            let origin = self.add(self.dwarf.unit.root(), dw::DW_TAG_subprogram, name);
-            self.set(origin, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
-            self.inlined.insert(name, origin);
-            origin
-        });
-        self.set(entry, dw::DW_AT_abstract_origin, AttributeValue::UnitRef(origin));
-        if let Some(place) = call {
-            self.set(entry, dw::DW_AT_call_file, AttributeValue::FileIndex(Some(place.file)));
-            self.set(entry, dw::DW_AT_call_line, AttributeValue::Udata(place.line));
-            self.set(entry, dw::DW_AT_call_column, AttributeValue::Udata(place.column));
+        self.part
+            .begin(dw::DW_TAG_inlined_subroutine)
+            .later_reference(dw::DW_AT_abstract_origin, Patch::Origin(inlined));
+        if let Some(Place { file, line, column }) = place {
+            self.part.number(dw::DW_AT_call_file, unit.file_numbers[&file]);
+            self.part.number(dw::DW_AT_call_line, line).number(dw::DW_AT_call_column, column);
         }
-        entry
+        true
+    }
+
+    fn set_ranges(&mut self, function: Symbol, node: usize) {
+        let (part, ranges) = (&mut self.part, &self.nodes[node].ranges);
+        if let [only] = ranges[..] {
+            part.attribute(dw::DW_AT_low_pc, dw::DW_FORM_addr).patch::<8>(Patch::Own(function, only.start as i32));
+            return part.attribute(dw::DW_AT_high_pc, dw::DW_FORM_data4).put((only.len() as u32).to_le_bytes());
+        }
+        part.section_offset(dw::DW_AT_ranges, SectionKind::Ranges, part.ranges.offset());
+        if self.unit.version == 4 {
+            return self.unit.absolute_ranges(part, ranges.iter().map(|&range| (function, range)));
+        }
+        part.ranges.u8(dw::DW_RLE_base_address.0);
+        part.ranges.patch::<8>(Patch::Own(function, 0));
+        for range in ranges {
+            part.ranges.u8(dw::DW_RLE_offset_pair.0);
+            part.ranges.unsigned(range.start);
+            part.ranges.unsigned(range.end);
+        }
+        part.ranges.u8(dw::DW_RLE_end_of_list.0);
+    }
+}
+
+impl Unit<'_> {
+    pub(super) fn unit_ranges(&self, part: &mut Part) {
+        part.attribute(dw::DW_AT_low_pc, dw::DW_FORM_addr).put([0; 8]);
+        part.section_offset(dw::DW_AT_ranges, SectionKind::Ranges, 0);
+        self.absolute_ranges(
+            part,
+            self.image.contents.functions.iter().map(|it| (it.symbol, Span::new(0, it.code.len()))),
+        );
+    }
+
+    /// A list with no base address, which dsymutil before version 15 would not follow.
+    fn absolute_ranges(&self, Part { ranges: out, .. }: &mut Part, ranges: impl Iterator<Item = (Symbol, Span)>) {
+        for (function, range) in ranges {
+            if self.version == 5 {
+                out.u8(dw::DW_RLE_start_length.0);
+            }
+            out.patch::<8>(Patch::Own(function, range.start as i32));
+            match self.version {
+                5 => out.unsigned(range.len() as u64),
+                _ => out.patch::<8>(Patch::Own(function, range.end as i32)),
+            }
+        }
+        if self.version == 5 { out.u8(dw::DW_RLE_end_of_list.0) } else { out.put([0; 16]) }
     }
 }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use mach::collections::{Lists, refill};
 use mach::dominators::Dominators;
 use mach::flow::{Block, Ending, Flow};
-use mach::{Detail, Instruction, Op, Reg, Type};
+use mach::{Detail, Instruction, Op, Reg};
 
 use crate::input::Input;
 
@@ -88,9 +88,6 @@ impl Demotion {
 
     fn set_apart(&mut self, input @ Input { function, .. }: Input) {
         refill(&mut self.treatments, function.reg_types.len(), Treatment::Traced);
-        // A debugger may ask for a variable where it is dead, and so has no phi.
-        let variables = function.declared().filter(|&reg| function.reg_types[reg] != Type::Addr);
-        variables.for_each(|reg| self.treatments[reg] = Treatment::Demoted);
         // Such a call copies each value that is live across it, even within a block, so as few as possible should be.
         // But its second return undoes later assignments, which it cannot do to a cell.
         if calls_setjmp(input) {
@@ -158,6 +155,6 @@ fn returns_twice(input: Input, call: &Instruction) -> bool {
     }
 }
 
-fn calls_setjmp(input: Input) -> bool {
+pub(super) fn calls_setjmp(input: Input) -> bool {
     input.function.body.iter().any(|instruction| returns_twice(input, instruction))
 }

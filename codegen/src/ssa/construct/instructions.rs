@@ -37,8 +37,9 @@ impl Renamer<'_> {
                 self.cursor.effect(Kind::Check, [holds, NONE, NONE]).into()
             }
             (Op::Cold, _) => return self.cursor.graph.blocks[self.cursor.block].cold = true,
+            (_, Detail::Variable(_)) => return self.registers.declare(self.cursor.graph, function, instruction),
             // The flow graph has all that these say.
-            _ if matches!(op.syntax(), Syntax::Control | Syntax::Variable) => return,
+            _ if op.syntax() == Syntax::Control => return,
             _ => self.node(Kind::Impure(op), ty, args).into(),
         };
         if let Some(&result) = results.first() {

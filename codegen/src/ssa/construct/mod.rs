@@ -6,10 +6,10 @@
 
 mod calls;
 mod demotion;
-mod history;
 mod instructions;
 mod phi_placement;
 mod registers;
+mod shown;
 mod terminators;
 
 use hashbrown::HashMap;
@@ -63,7 +63,7 @@ impl Construction {
         };
         dominators.preorder.iter().for_each(|&block| renamer.block(block));
         renamer.finish_dispatch();
-        self.registers.finish(input, graph)?;
+        self.registers.finish(input)?;
         graph.analyse_edges(dominators);
         Ok(())
     }
@@ -88,11 +88,13 @@ struct Renamer<'a> {
 impl Renamer<'_> {
     fn block(&mut self, block: Block) {
         let source = self.flow.blocks[block];
-        let time = self.registers.enter_block(self.cursor.graph, block, self.dominators.parent(block), source.code);
-        // A site is numbered by its moment. The block's start has one too, and so has its terminator.
-        let instructions = [source.code.start].into_iter().chain(source.code.start..=source.code.end);
-        let site = |(instruction, moment)| Site { instruction, inlined: None, moment };
-        self.cursor.graph.sites.extend(instructions.zip(time..).map(site));
+        self.registers.enter_block(block, self.dominators.parent(block), source.code);
+        // The block's start has a site too, and so has its terminator.
+        let (time, instructions) = (
+            self.cursor.graph.sites.len() as u32,
+            [source.code.start].into_iter().chain(source.code.start..=source.code.end),
+        );
+        self.cursor.graph.sites.extend(instructions.map(|instruction| Site { instruction, inlined: None }));
         let (info, end) = (&mut self.cursor.graph.blocks[block], time + source.code.len() as u32 + 1);
         (info.region, info.origin) = (source.region, end);
         (self.cursor.block, self.cursor.origin) = (block, u32::MAX);
@@ -106,12 +108,11 @@ impl Renamer<'_> {
                 break;
             }
             self.cursor.origin = time + at as u32 - source.code.start + 1;
-            // An assignment shows from the instruction after it.
-            self.registers.history.now = self.cursor.origin + 1;
+            self.registers.marker.at = at as u32;
             self.instruction(&self.input.function.body[at]);
         }
         self.cursor.origin = end;
-        self.registers.history.now = self.registers.history.block_end;
+        self.registers.marker.at = source.code.end;
         self.cursor.graph.blocks[block].terminator = self.terminator(block);
     }
 
@@ -149,7 +150,7 @@ impl Renamer<'_> {
     #[inline]
     fn value(&mut self, arg: Arg) -> Value {
         match arg {
-            Arg::Reg(reg) => self.registers.read(self.input, &mut self.cursor, reg),
+            Arg::Reg(reg) => self.registers.read_operand(self.input, &mut self.cursor, reg),
             Arg::Const(ty, bits) => self.cursor.graph.number(ty, bits),
             Arg::Symbol(symbol) if self.input.module.symbol_info(symbol).is_thread_local => {
                 self.cursor.push(Kind::ThreadLocal(symbol), Type::I64, [NONE; 3])

@@ -26,7 +26,6 @@ struct Usage {
     is_reassigned: bool,
     /// Whether some block reads it before assigning it.
     crosses_blocks: bool,
-    is_variable: bool,
 }
 
 #[derive(Default)]
@@ -58,9 +57,7 @@ impl Placement {
         cells: &mut Vec<CellInfo>,
     ) -> Result<(), TooTangled> {
         self.scan(function, flow, dominators, budget.demotes);
-        function
-            .declared()
-            .for_each(|reg| (self.usage[reg].crosses_blocks, self.usage[reg].is_variable) = (true, true));
+        function.declared().for_each(|(reg, _)| self.usage[reg].crosses_blocks = true);
         self.placed.clear();
         self.demotion.treatments.clear();
         if budget.demotes {
@@ -97,15 +94,13 @@ impl Placement {
         self.demotion.treatments.get(reg.index()) == Some(&Treatment::Demoted)
     }
 
-    /// Whether a `variable` or `parameter` shows the register.
-    #[inline]
-    pub fn is_variable(&self, reg: Reg) -> bool {
-        self.usage[reg].is_variable
+    /// The instruction that assigns a register, if only one block does.
+    pub fn only_assignment(&self, reg: Reg) -> Option<u32> {
+        self.usage[reg].first.filter(|_| !self.usage[reg].is_reassigned)
     }
 
-    /// Whether the walk knows a register's value only up to the end of the block that assigned it.
-    pub fn is_local(&self, reg: Reg) -> bool {
-        self.usage[reg].is_reassigned && !self.usage[reg].crosses_blocks
+    pub fn crosses_blocks(&self, reg: Reg) -> bool {
+        self.usage[reg].crosses_blocks || self.demotion.treatments.get(reg.index()) == Some(&Treatment::Traced)
     }
 
     fn scan(&mut self, function: &Function, flow: &Flow, dominators: &Dominators, lists_reads: bool) {

@@ -4,12 +4,14 @@ use mach::collections::{Span, refill};
 use mach::dominators::Dominators;
 use mach::flow::{Block, Flow, Region};
 use mach::limits::TooTangled;
-use mach::{Reg, Type};
+use mach::{Arg, Function, Instruction, Op, Reg, Type};
 
 use super::NONE;
-use super::history::History;
+use super::demotion::calls_setjmp;
 use super::phi_placement::Placement;
+use super::shown::Marker;
 use crate::input::Input;
+use crate::machine::STACK_ALIGN;
 use crate::ssa::graph::CellInfo;
 use crate::ssa::{Cell, Cursor, Graph, Kind, Value};
 
@@ -30,7 +32,7 @@ impl From<Value> for Binding {
 #[derive(Default)]
 pub(super) struct Registers {
     pub placement: Placement,
-    pub history: History,
+    pub marker: Marker,
     /// By register.
     bindings: Vec<Binding>,
     /// What each assignment on the way down the dominator tree has overwritten.
@@ -39,6 +41,8 @@ pub(super) struct Registers {
     path: Vec<(Block, usize)>,
     /// By register: the cell of one that is demoted, or that unoptimised code declares as a variable. It may be empty.
     own_cells: Vec<Option<Cell>>,
+    /// By register: whether each read loads it from that cell, where a debugger may have changed it. It may be empty.
+    is_settable: Vec<bool>,
     /// Counts the blocks and the calls. A demoted register is loaded again after either.
     generation: u32,
     /// By demoted register: the generation that last assigned or loaded it.
@@ -57,57 +61,89 @@ impl Registers {
         graph: &mut Graph,
     ) -> Result<(), TooTangled> {
         self.placement.place(input, flow, dominators, &mut graph.cells)?;
-        self.history.reset(input);
         let count = function.reg_types.len();
         refill(&mut self.bindings, count, Binding::default());
         self.undo.clear();
         self.path.clear();
+        self.is_settable.clear();
         refill(&mut self.own_cells, if options.optimise && !budget.demotes { 0 } else { count }, None);
         refill(&mut self.bound_in, self.own_cells.len(), 0);
         (self.generation, self.handler_stores, self.records_names) = (0, 0, options.dump.is_some());
 
-        let variables = (!options.optimise).then(|| function.declared()).into_iter().flatten();
+        let variables = if options.optimise { Vec::new() } else { self.find_variables(input) };
         let demoted = (0..self.bound_in.len()).map(Reg::new).filter(|&reg| self.placement.is_demoted(reg));
-        for reg in variables.filter(|&reg| function.reg_types[reg] != Type::Addr).chain(demoted) {
+        for reg in variables.into_iter().chain(demoted) {
             if self.own_cells[reg].is_none() {
                 self.own_cells[reg] = Some(Cell::new(graph.cells.len()));
                 graph.cells.push(CellInfo { reg, region: Region::OUTSIDE, is_used: false });
             }
         }
+        let cell = |reg: Reg| self.own_cells.get(reg.index()).copied().flatten();
+        self.marker.reset(input, graph, cell, |reg| self.placement.crosses_blocks(reg));
         Ok(())
     }
 
-    /// Gives the registers the values that they had at the end of `parent`, the block's immediate dominator. Returns
-    /// the moment at which the block starts.
-    pub fn enter_block(&mut self, graph: &mut Graph, block: Block, parent: Block, code: Span) -> u32 {
-        self.leave_blocks(graph, |above| above != parent);
-        self.path.push((block, self.undo.len()));
-        self.generation += 1;
-        self.history.block_end = self.history.now + code.len() as u32 + 2;
-        self.history.now
+    /// The registers that unoptimised code gives one home for debuggers. The address of a slot has no need of one.
+    fn find_variables(&mut self, input @ Input { function, .. }: Input) -> Vec<Reg> {
+        let is_slot = |at: u32| {
+            let it = &function.body[at as usize];
+            it.op == Op::Slot && matches!(function.args(it), &[_, Arg::Const(_, align)] if align <= STACK_ALIGN.into())
+        };
+        let needs_home = |&(reg, binding): &(Reg, mach::Binding)| {
+            let is_known =
+                binding != mach::Binding::Register && self.placement.only_assignment(reg).is_some_and(is_slot);
+            function.reg_types[reg] != Type::Addr && !is_known
+        };
+        let variables: Vec<_> = function.declared().filter(needs_home).collect();
+        // A second return undoes later assignments to registers, and not those to cells.
+        if !variables.is_empty() && !calls_setjmp(input) {
+            refill(&mut self.is_settable, function.reg_types.len(), false);
+            variables.iter().for_each(|&(reg, binding)| self.is_settable[reg] |= binding == mach::Binding::Register);
+        }
+        variables.into_iter().map(|it| it.0).collect()
     }
 
-    pub fn finish(&mut self, input: Input, graph: &mut Graph) -> Result<(), TooTangled> {
-        self.leave_blocks(graph, |_| true);
+    /// Gives the registers the values that they had at the end of `parent`, the block's immediate dominator.
+    pub fn enter_block(&mut self, block: Block, parent: Block, code: Span) {
+        while let Some((_, length)) = self.path.pop_if(|&mut (above, _)| above != parent) {
+            self.undo.drain(length..).rev().for_each(|(reg, binding)| self.bindings[reg] = binding);
+        }
+        self.path.push((block, self.undo.len()));
+        self.generation += 1;
+        (self.marker.block, self.marker.at) = (block, code.start);
+    }
+
+    pub fn finish(&mut self, input: Input) -> Result<(), TooTangled> {
         TooTangled::check(self.handler_stores, input.budget.merges)
     }
 
-    #[inline]
-    fn leave_blocks(&mut self, graph: &mut Graph, is_left: impl Fn(Block) -> bool) {
-        while let Some((_, length)) = self.path.pop_if(|&mut (block, _)| is_left(block)) {
-            for (reg, binding) in self.undo.drain(length..).rev() {
-                let old = std::mem::replace(&mut self.bindings[reg], binding).value;
-                if self.history.is_kept() {
-                    let until = if self.placement.is_local(reg) { 0 } else { u32::MAX };
-                    self.history.change(reg, old, until, &mut graph.debug.holdings);
-                }
-            }
+    /// For a `variable` or `parameter`.
+    pub fn declare(&self, graph: &mut Graph, function: &Function, instruction: &Instruction) {
+        let is_stale = |reg: Reg| self.placement.is_demoted(reg) && self.bound_in[reg] != self.generation;
+        if graph.debug.is_kept() {
+            self.marker.declared(graph, function, instruction, |reg| {
+                if is_stale(reg) { NONE } else { self.bindings[reg].value }
+            });
         }
     }
 
     /// The factors of the product that a register holds, if a sum may fuse with it.
     pub fn factors(&self, reg: Reg) -> Option<[Value; 2]> {
         Some(self.bindings[reg].factors).filter(|factors| factors[0] != NONE)
+    }
+
+    /// What an instruction reads.
+    #[inline(always)]
+    pub fn read_operand(&mut self, input: Input, cursor: &mut Cursor, reg: Reg) -> Value {
+        match self.is_settable.get(reg.index()) {
+            Some(true) => self.load_settable(cursor, reg, input.function.reg_types[reg]),
+            _ => self.read(input, cursor, reg),
+        }
+    }
+
+    #[cold]
+    fn load_settable(&self, cursor: &mut Cursor, reg: Reg, ty: Type) -> Value {
+        cursor.push(Kind::CellLoad(self.own_cells[reg].expect("a variable has a cell")), ty, [NONE; 3])
     }
 
     #[inline(always)]
@@ -142,12 +178,8 @@ impl Registers {
     pub fn bind(&mut self, graph: &mut Graph, reg: Reg, binding: Binding) {
         let old = std::mem::replace(&mut self.bindings[reg], binding);
         self.undo.push((reg, old));
-        if self.placement.is_variable(reg) {
-            graph.debug.variables.push(binding.value);
-        }
-        if self.history.is_kept() {
-            let until = if self.placement.is_local(reg) { self.history.block_end } else { u32::MAX };
-            self.history.change(reg, old.value, until, &mut graph.debug.holdings);
+        if graph.debug.is_kept() {
+            self.marker.assigned(graph, reg, binding.value);
         }
         if self.records_names {
             graph.debug.names.resize(graph.nodes.len(), None);

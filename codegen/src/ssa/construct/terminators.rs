@@ -4,6 +4,7 @@ use mach::collections::Span;
 use mach::flow::{Block, Ending, Region};
 use mach::{Arg, Detail, Op, Type};
 
+use super::shown::is_statement;
 use super::{NONE, Renamer};
 use crate::ssa::graph::Switch;
 use crate::ssa::{Kind, Terminator};
@@ -14,7 +15,11 @@ impl Renamer<'_> {
             (self.input.function, self.flow.blocks[block], self.flow.successors(block));
         let last = || &function.body[source.code.end as usize];
         match source.ending {
-            Ending::Jump => self.jump(successors[0]),
+            Ending::Jump => {
+                self.cursor.graph.blocks[block].is_stop =
+                    !self.input.options.optimise && is_statement(function, source.code.end);
+                self.jump(successors[0])
+            }
             Ending::Restart => {
                 self.cursor.graph.blocks[block].is_self_tail_call = true;
                 self.pass_to_self(&function.args(last())[1..]);

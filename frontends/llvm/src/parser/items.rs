@@ -1,7 +1,10 @@
 //! Reads what stands at the top level: the target, types, variables, functions, attributes and metadata.
 
 use super::{Parser, name};
-use crate::ast::{Attributes, Block, Function, Global, GlobalId, GlobalKind, Marks, Name, Param, Prototype};
+use crate::ast::{
+    Attributes, Block, Function, Global, GlobalId, GlobalKind, Marks, Name, Operation, Param, Prototype, Record,
+    RecordKind,
+};
 use crate::lexer::Token;
 use crate::types::{Type, Types};
 use crate::{Offset, Result, invalid, unsupported};
@@ -71,8 +74,8 @@ impl<'a> Parser<'a> {
         if matches!(name, "!llvm.dependent-libraries" | "!llvm.linker.options") && !is_empty {
             return unsupported(at, "naming libraries or options for the linker");
         }
-        self.source.has_debug_information |= name == "!llvm.dbg.cu";
         self.expect("=")?;
+        self.source.debug_units = self.source.debug_units.or((name == "!llvm.dbg.cu").then_some(self.at));
         self.eat("distinct");
         self.source.metadata.extend(name[1..].parse().ok().map(|number| (number, self.at)));
         self.metadata().map(drop)
@@ -122,7 +125,10 @@ impl<'a> Parser<'a> {
             let word = self.text;
             match word {
                 _ if self.placement(&mut marks)? => {}
-                _ if self.token == Token::Metadata => _ = (self.advance(), self.metadata()?),
+                _ if self.token == Token::Metadata => {
+                    self.advance();
+                    marks.description = marks.description.or(self.metadata()?.filter(|_| word == "!dbg"));
+                }
                 "no_sanitize_address" | "no_sanitize_hwaddress" => _ = self.advance(),
                 _ => return unsupported(self.at, format!("`{word}` on a variable")),
             }
@@ -181,11 +187,11 @@ impl<'a> Parser<'a> {
         let mut blocks = Vec::new();
         while blocks.is_empty() || !self.eat("}") {
             let stated = (self.token == Token::Label).then(|| name(self.advance().trim_end_matches(':')));
-            let mut block = Block { label: self.local_named(numbering.name(stated)), instructions: Vec::new() };
+            let label = self.local_named(numbering.name(stated));
+            let mut block = Block { label, instructions: Vec::new(), records: Vec::new() };
             while block.instructions.last().is_none_or(|last| last.operation.successors().is_none()) {
-                // Debug records show variables, which are not carried over.
                 while self.token == Token::Record {
-                    self.advance();
+                    add_record(&mut block, self.at, &self.advance()["#dbg_".len()..], None);
                     self.skip_brackets()?;
                 }
                 if self.token == Token::Local {
@@ -195,12 +201,34 @@ impl<'a> Parser<'a> {
                 if instruction.result.is_none() && instruction.operation.gives_value() {
                     instruction.result = Some(self.local_named(numbering.name(None)));
                 }
+                if let (Operation::Call(call), None) = (&instruction.operation, instruction.result)
+                    && let Some(name) = self.source.text[call.callee.at as usize..].strip_prefix("@llvm.dbg.")
+                {
+                    add_record(
+                        &mut block,
+                        call.callee.at,
+                        name.split('(').next().unwrap_or(name),
+                        instruction.location,
+                    );
+                    continue;
+                }
                 block.instructions.push(instruction);
             }
             blocks.push(block);
         }
         Ok(blocks)
     }
+}
+
+/// Labels are not shown. `llvm.dbg.addr` gives an address that holds only for a time, and that is not shown either.
+fn add_record(block: &mut Block, at: Offset, name: &str, location: Option<u32>) {
+    let kind = match name {
+        "declare" => RecordKind::Declare,
+        "value" => RecordKind::Value,
+        "assign" => RecordKind::Assign,
+        _ => return,
+    };
+    block.records.push(Record { kind, before: block.instructions.len(), at, location });
 }
 
 /// A parameter, a block or a result that has no name gets the next number.

@@ -26,7 +26,7 @@ pub fn parse(text: &str) -> Result<Source<'_>> {
         order: Vec::new(),
         groups: HashMap::new(),
         metadata: HashMap::new(),
-        has_debug_information: false,
+        debug_units: None,
     };
     let (global_ids, locals, numbered) = Default::default();
     let lexer = Token::lexer(text);

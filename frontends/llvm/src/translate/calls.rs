@@ -100,6 +100,7 @@ impl<'a> Body<'_, 'a> {
             if param.returned_in.is_some() && !matches!(passing, Passing::Destination) {
                 self.result_address = Some(parts[0]);
             }
+            param.by_value.or(param.returned_in).inspect(|_| self.keep_address(parts[0]));
             self.define(local, Typed { ty: param.ty, parts })?;
         }
         Ok(())

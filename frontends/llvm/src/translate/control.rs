@@ -37,13 +37,17 @@ impl<'a> Body<'_, 'a> {
             if index > 0 {
                 self.code.builder.place(self.target(blocks[index].label)?.1);
             }
-            let rest = blocks[index].instructions.iter().skip_while(|it| matches!(it.operation, Operation::Phi(..)));
-            let mut rest = rest.peekable();
-            rest.next_if(|it| index > 0 && matches!(it.operation, Operation::Landing(_)));
-            for instruction in rest {
+            let (instructions, mut records) = (&blocks[index].instructions, blocks[index].records.iter().peekable());
+            let mut rest = instructions
+                .iter()
+                .enumerate()
+                .skip_while(|it| matches!(it.1.operation, Operation::Phi(..)))
+                .peekable();
+            rest.next_if(|it| index > 0 && matches!(it.1.operation, Operation::Landing(_)));
+            for (at, instruction) in rest {
+                std::iter::from_fn(|| records.next_if(|it| it.before <= at)).for_each(|record| self.record(record));
                 (self.at, self.align) = (instruction.at, instruction.align);
-                let location = self.unit.locations.of(self.code.builder.module(), instruction.location, self.at);
-                self.code.builder.set_location(location);
+                self.locate(instruction, instructions.len() == 1);
                 if self.terminator(instruction, &arguments)? {
                     break;
                 }

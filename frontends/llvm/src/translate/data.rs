@@ -96,6 +96,7 @@ impl<'a> Unit<'a> {
         contents.pad_to(layout.size);
         let make = if is_constant { Data::read_only } else { Data::new };
         let mut data = make(self.symbol(module, id)?, contents.items);
+        global.marks.description.inspect(|&node| self.locations.describe_data(module, data.symbol, node));
         data.packed = packed;
         module.define_data(data).or_else(|error| invalid(global.at, error.message()))
     }

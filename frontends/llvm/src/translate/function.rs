@@ -54,6 +54,10 @@ pub(super) struct Body<'u, 'a> {
     pub has_placed_labels: bool,
     /// Where its `sret` parameter points, if it must return that.
     pub result_address: Option<Part>,
+    /// That of the last instruction.
+    pub location: mach::LocationId,
+    /// By the location of a variable that has an address: whether it has been declared.
+    pub in_memory: HashMap<mach::LocationId, bool>,
 }
 
 impl<'a> Unit<'a> {
@@ -94,8 +98,11 @@ impl<'a> Unit<'a> {
             has_plain_lifetimes: super::memory::has_plain_lifetimes(source, function),
             has_placed_labels: false,
             result_address: None,
+            location,
+            in_memory: HashMap::new(),
         };
         body.parameters()?;
+        body.describe(symbol);
         body.blocks()?;
         body.code.builder.finish().or_else(|error| invalid(global.at, error.message()))
     }

@@ -11,14 +11,9 @@ use crate::ast::{Call, Operand};
 use crate::types::{Scalar, Type, TypeId};
 use crate::{Result, invalid, unsupported};
 
-/// These only tell an optimiser or a debugger something.
+/// These only tell an optimiser something.
 const HINTS: &[&str] = &[
     "assume",
-    "dbg.addr",
-    "dbg.assign",
-    "dbg.declare",
-    "dbg.label",
-    "dbg.value",
     "donothing",
     "experimental.noalias.scope.decl",
     "fake.use",

@@ -82,12 +82,15 @@ impl<'a> Body<'_, 'a> {
         if let Some(bytes) = literal.and_then(|count| layout.size.checked_mul(count)).filter(|_| self.block == 0) {
             let slot = self.code.slot(bytes, align);
             self.slots.extend(slot.reg());
+            (align > 16).then(|| self.keep_address(slot));
             return Ok(smallvec![slot]);
         }
         let count = count.map_or(Ok(Int::constant(64, 1)), |count| self.integer(count))?;
         let count = self.code.resize(&count, 64, false).limbs[0];
         let bytes = self.code.same(Op::Mul, &[count, word(layout.size as i64)]);
-        Ok(smallvec![self.code.op(Op::Alloca, PartType::I64, &[bytes, word(align as i64)])])
+        let address = self.code.op(Op::Alloca, PartType::I64, &[bytes, word(align as i64)]);
+        self.keep_address(address);
+        Ok(smallvec![address])
     }
 
     /// Mach knows only the lifetimes of whole slots. A mark on any other pointer leaves the slot's marks incomplete, so

@@ -9,6 +9,7 @@
 //! | `function`, `control`, `labels` | A function's values and blocks; its terminators and phis; the addresses of blocks |
 //! | `arithmetic`, `aggregates`, `exceptions`, `memory`, `atomics` | The other instructions |
 //! | `abi`, `calls`, `intrinsics` | Signatures, and the calls of functions and of `llvm.*` |
+//! | `variables` | Debug records, and the locations of instructions |
 //! | `code`, `integers`, `bits` | Nothing of LLVM's: they write Mach, and its arithmetic on integers of any width |
 
 mod abi;
@@ -27,6 +28,7 @@ mod intrinsics;
 mod labels;
 mod memory;
 mod symbols;
+mod variables;
 
 use hashbrown::HashSet;
 use mach::Module;
@@ -93,5 +95,6 @@ pub fn module(source: &Source, file: &str, triple: &Triple) -> Result<Module> {
             _ => {}
         }
     }
+    unit.locations.finish(&mut module);
     Ok(module)
 }

@@ -314,12 +314,18 @@ impl<'t> BodyParser<'_, 't> {
         let name = self.tokens.source_name(self.builder.module())?;
         let ty = self.tokens.expect(":").and_then(|()| self.tokens.debug_type(self.types))?;
         self.tokens.expect("=")?;
-        let (in_memory, position) = (self.tokens.eat("["), self.tokens.position());
-        let reg = self.operand()?.reg().ok_or_else(|| Error::syntax(position, "a variable is bound to a register"))?;
-        if in_memory {
-            self.tokens.expect("]")?;
+        if self.tokens.eat("value") {
+            let value = (!self.tokens.eat("none")).then(|| self.operand()).transpose()?;
+            let bytes = self.tokens.eat("bytes").then(|| self.tokens.byte_range()).transpose()?;
+            return self.locate().map(|()| self.builder.declare_value(op, name, ty, value, bytes));
         }
-        self.locate().map(|()| self.builder.declare(op, name, ty, reg, in_memory))
+        let (depth, position) = ((0..2).take_while(|_| self.tokens.eat("[")).count(), self.tokens.position());
+        let reg = self.operand()?.reg().ok_or_else(|| Error::syntax(position, "a variable is bound to a register"))?;
+        (0..depth).try_for_each(|_| self.tokens.expect("]"))?;
+        self.locate().map(|()| match depth {
+            2 => self.builder.declare_indirect(op, name, ty, reg),
+            _ => self.builder.declare(op, name, ty, reg, depth == 1),
+        })
     }
 
     fn access(
