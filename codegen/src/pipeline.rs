@@ -28,6 +28,8 @@ const MAX_UNHURRIED: usize = 400;
 pub(crate) struct MiddleEnd {
     graph: Graph,
     is_hurried: bool,
+    /// Whether dead code has been removed since the last `simplify`.
+    is_swept: bool,
     loop_rotation: LoopRotation,
     construction: Construction,
     slot_promotion: SlotPromotion,
@@ -83,7 +85,7 @@ impl MiddleEnd {
             }
         }
         let Some(member) = member.filter(|member| member.is_candidate()) else { return Ok(false) };
-        if self.graph.order.len() == 1 || self.is_hurried {
+        if !self.is_swept {
             self.dead_code.sweep(input, &mut self.graph);
         }
         Ok(self.inliner.offer(input, &self.graph, member))
@@ -108,7 +110,7 @@ impl MiddleEnd {
     /// Threading may move a loop's test, so the passes over loops wait until it finds nothing more to do.
     fn copy_blocks(&mut self, input: Input, log: &mut Log) -> Result<bool, Failure> {
         let (graph, duplicator) = (&mut self.graph, &mut self.duplicator);
-        if input.runs(Optimisation::JumpThreading) && graph.order.len() > 1 {
+        if input.runs(Optimisation::JumpThreading) && graph.has_jumps() {
             self.jump_threading.run(input, graph, duplicator);
         }
         if !duplicator.has_copies() && !graph.loops.is_empty() {
@@ -133,8 +135,9 @@ impl MiddleEnd {
         // Constant folding, rewrites, value ranges, GVN, load elimination and bounds checks, in one walk.
         self.simplifier.run(input, graph);
         log.pass_done("simplify", input, graph)?;
-        // One block leaves nothing to merge, and its dead code can wait unless it keeps a slot in memory.
-        if graph.order.len() == 1 && graph.slots.is_empty() {
+        self.is_swept = false;
+        // With no jumps there is nothing to merge, and dead code can wait unless it keeps a slot in memory.
+        if !graph.has_jumps() && graph.slots.is_empty() {
             return Ok(());
         }
         if input.runs(Optimisation::RedundantPhis) {
@@ -143,6 +146,7 @@ impl MiddleEnd {
         if self.is_hurried {
             return Ok(log.pass_done("redundant_phis", input, graph)?);
         }
+        self.is_swept = true;
         let uses = self.dead_code.sweep(input, graph);
         if input.runs(Optimisation::BlockMerging) {
             block_merging::run(graph, uses);

@@ -125,6 +125,7 @@ impl<'m> Builder<'m> {
             declaration_count: 0,
             end: Position::NONE,
             options: 0,
+            ops: Default::default(),
             can_restart,
             result_type: None,
             args: Vec::with_capacity(2 * room),
@@ -475,12 +476,15 @@ impl<'m> Builder<'m> {
     pub(crate) fn push(&mut self, op: Op, detail: Detail, args: impl IntoIterator<Item = Arg>, results: &[Reg]) {
         let start = self.function.args.len();
         // For so few, this is quicker than `extend`.
-        args.into_iter().for_each(|arg| self.function.args.push(arg));
+        for arg in args {
+            self.function.args.push(arg);
+        }
         self.push_settled(op, detail, Span::new(start, self.function.args.len()), results);
     }
 
     #[inline(always)]
     fn push_settled(&mut self, op: Op, detail: Detail, args: Span, results: &[Reg]) {
+        self.function.ops[op as usize / 64] |= 1 << (op as usize % 64);
         // A jump to the top would neither free the stack nor clear the slots, as a fresh entry does.
         self.function.can_restart &= !matches!(op, Op::Alloca | Op::StackRestore | Op::SlotScanned);
         let results = Span::append(&mut self.function.results, results.iter().copied());

@@ -179,6 +179,12 @@ impl Names {
         self.spans.get(index).filter(|span| !span.is_empty()).map(|span| &self.text[span.range()])
     }
 
+    /// Whether it has nothing but digits.
+    #[inline]
+    pub fn is_number(&self, index: usize) -> bool {
+        self.spans.get(index).is_none_or(|span| self.text.as_bytes()[span.range()].iter().all(u8::is_ascii_digit))
+    }
+
     pub fn truncate(&mut self, count: usize) {
         self.spans.truncate(count);
     }

@@ -163,7 +163,7 @@ impl Flow {
 
     fn walk(&mut self, module: &Module, function: &Function) -> Checked {
         let mut top = self.start(0);
-        if function.body.iter().any(|instruction| function.restarts(instruction)) {
+        if function.with_op(Op::TailCall).any(|call| function.restarts(call)) {
             let entry = self.finish(0, Ending::Jump);
             top = self.start_after(entry, 0);
         }

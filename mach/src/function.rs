@@ -109,6 +109,8 @@ pub struct Function {
     /// The position of the closing brace.
     pub(crate) end: Position,
     pub(crate) options: u8,
+    /// A bit for each op that the body may have.
+    pub(crate) ops: [u64; Op::ALL.len().div_ceil(64)],
     /// Whether a tail call of itself can be a loop: all that an entry does is to assign the parameters' registers.
     pub(crate) can_restart: bool,
     pub(crate) args: Vec<Arg>,
@@ -153,6 +155,13 @@ impl Function {
         self.options & 1 << option as u8 != 0
     }
 
+    /// The instructions with an op. Most functions lack a rare one, and then this takes no time.
+    #[inline]
+    pub fn with_op(&self, op: Op) -> impl Iterator<Item = &Instruction> {
+        let may_have = self.ops[op as usize / 64] >> (op as usize % 64) & 1 != 0;
+        if may_have { &self.body[..] } else { &[] }.iter().filter(move |it| it.op == op)
+    }
+
     /// How many instructions it has, less those that are only for debuggers.
     pub fn size(&self) -> usize {
         self.body.len() - self.declaration_count
@@ -170,7 +179,7 @@ impl Function {
     /// The symbols that `label` defines in it. A copy of its body would define them twice, so it cannot be inlined if
     /// there are any.
     pub fn label_symbols(&self) -> impl Iterator<Item = Symbol> {
-        let labels = self.body.iter().filter(|it| it.op == Op::LabelSymbol && it.detail == Detail::None);
+        let labels = self.with_op(Op::LabelSymbol).filter(|it| it.detail == Detail::None);
         labels.filter_map(|label| if let &[Arg::Symbol(symbol)] = self.args(label) { Some(symbol) } else { None })
     }
 
@@ -182,6 +191,12 @@ impl Function {
 
     pub fn reg_name(&self, reg: Reg) -> Option<&str> {
         self.reg_names.get(reg.index())
+    }
+
+    /// Whether a register has no name, or a number for one, as the printer would give it.
+    #[inline]
+    pub fn is_anonymous(&self, reg: Reg) -> bool {
+        self.reg_names.is_number(reg.index())
     }
 
     /// Whether it is a tail call of this very function, and so a loop.

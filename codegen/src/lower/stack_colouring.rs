@@ -77,8 +77,7 @@ impl StackColouring {
             return None;
         }
         // A second return goes back along no edge of the graph, so the live ranges would be wrong.
-        let returns_twice = |node: &Node| matches!(node.kind, Kind::LoweredCall(callee, _) if callee.returns_twice);
-        let escapes = !input.runs(Optimisation::StackColouring) || graph.nodes.iter().any(returns_twice);
+        let escapes = !input.runs(Optimisation::StackColouring) || graph.returns_twice;
         self.holders.clear();
         self.holders.extend((0..self.temporaries.len()).map(|parent| Holder { parent, escapes, ..Holder::default() }));
         self.find_readers(graph).into_iter().for_each(|mark| graph.remove(mark));

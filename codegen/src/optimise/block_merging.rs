@@ -64,12 +64,11 @@ fn bypass(graph: &mut Graph, block: Block, uses: &mut [u32]) -> bool {
     let Some((target, passed)) = plain_jump(graph, join) else { return false };
     // A loop keeps its one way in, and its ways round.
     let is_forward = |from: Block, to: Block| graph.blocks[from].position < graph.blocks[to].position;
-    let is_header = |block: Block| graph.loops.all[graph.loops.innermost[block]].header == block;
     if graph.first(join) != Value::NONE
         || !is_forward(block, join)
         || !is_forward(join, target)
-        || is_header(join)
-        || is_header(target)
+        || graph.loops.is_header(join)
+        || graph.loops.is_header(target)
         || graph.predecessors(join).len() * passed.len().max(1) > MAX_ARGUMENTS
     {
         return false;

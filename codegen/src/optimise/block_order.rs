@@ -32,7 +32,7 @@ impl BlockOrder {
     fn gather_loops(&mut self, Graph { order, loops, .. }: &mut Graph) {
         let owner = |block: Block| {
             let id = loops.innermost[block];
-            if loops.all[id].header == block { loops.all[id].parent } else { id }
+            if loops.is_header(block) { loops.all[id].parent } else { id }
         };
         self.members.fill(loops.all.len(), order.iter().map(|&block| (owner(block).index(), block)));
         order.clear();

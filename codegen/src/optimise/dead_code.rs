@@ -1,49 +1,55 @@
 //! Dead code elimination (DCE), by mark and sweep. Marking counts the uses of each value, which selection needs.
 //!
 //! A node is live if it has to run, or if a terminator or a live node reads it. So a cycle of phis that feed only one
-//! another is dead.
+//! another is dead. One backward walk meets most readers before what they read. Only what a back edge or a cell revives
+//! needs a worklist.
 
 use mach::Effects;
 use mach::collections::{Lists, refill};
 use mach::flow::Block;
 
 use crate::input::Input;
-use crate::ssa::{Cell, Graph, Kind, Terminator, Value};
+use crate::ssa::{CellInfo, Graph, Kind, Node, Terminator, Value};
 use crate::switches::Optimisation;
 
 #[derive(Default)]
 pub struct DeadCode {
-    marks: Marks,
-    /// The stores for handlers, as a list and then by cell.
-    cell_stores: Vec<(Cell, Value)>,
-    stores_of: Lists<Value>,
-}
-
-#[derive(Default)]
-struct Marks {
     uses: Vec<u32>,
-    /// Live nodes whose operands are not yet marked.
+    /// By value: whether the walk has found it unread. Those in `unread` are nodes.
+    is_passed: Vec<bool>,
+    unread: Vec<Value>,
+    /// Values that have come alive since the walk passed them, and whose operands are not yet marked.
     worklist: Vec<Value>,
-}
-
-impl Marks {
-    #[inline]
-    fn mark(&mut self, value: Value) {
-        self.uses[value] += 1;
-        if self.uses[value] == 1 {
-            self.worklist.push(value);
-        }
-    }
+    /// The stores for handlers, by cell.
+    stores_of: Lists<Value>,
 }
 
 impl DeadCode {
     pub(crate) fn run(&mut self, input: Input, graph: &mut Graph) {
-        refill(&mut self.marks.uses, graph.nodes.len(), 0);
-        self.mark_required(graph, !input.runs(Optimisation::DeadCode));
-        self.propagate(graph);
-        std::mem::swap(&mut graph.uses, &mut self.marks.uses);
+        refill(&mut self.uses, graph.nodes.len(), 0);
+        refill(&mut self.is_passed, graph.nodes.len(), false);
+        if graph.regions.len() > 1 {
+            let nodes = graph.order.iter().flat_map(|&block| graph.nodes_of(block));
+            let store = |(value, node): (Value, &Node)| match node.kind {
+                Kind::CellStore(cell) => Some((cell.index(), value)),
+                _ => None,
+            };
+            self.stores_of.fill(graph.cells.len(), nodes.filter_map(store));
+        }
+        let (mut cells, keeps_all) = (std::mem::take(&mut graph.cells), !input.runs(Optimisation::DeadCode));
+        graph.order.iter().rev().for_each(|&block| self.walk(graph, &mut cells, block, keeps_all));
+        graph.cells = cells;
+        std::mem::swap(&mut graph.uses, &mut self.uses);
+        for value in self.unread.drain(..).rev() {
+            if graph.uses[value] == 0 {
+                graph.remove(value);
+            }
+        }
         for position in 0..graph.order.len() {
-            sweep(graph, graph.order[position]);
+            let block = graph.order[position];
+            if graph.phis(block).iter().any(|&phi| graph.uses[phi] == 0) {
+                sweep_phis(graph, block);
+            }
         }
         graph.salvage_marks();
     }
@@ -51,61 +57,61 @@ impl DeadCode {
     /// The same, for a graph that other passes will change. It keeps no counts, and returns them instead.
     pub(crate) fn sweep(&mut self, input: Input, graph: &mut Graph) -> &mut [u32] {
         self.run(input, graph);
-        std::mem::swap(&mut graph.uses, &mut self.marks.uses);
+        std::mem::swap(&mut graph.uses, &mut self.uses);
         graph.cells.iter_mut().for_each(|cell| cell.is_used = false);
-        &mut self.marks.uses
+        &mut self.uses
     }
 
-    fn mark_required(&mut self, graph: &mut Graph, keeps_all: bool) {
-        self.cell_stores.clear();
-        for &block in &graph.order {
-            for (value, node) in graph.nodes_of(block) {
-                if node.kind.effects().intersects(Effects::ORDERED)
-                    || keeps_all && !matches!(node.kind, Kind::CellStore(_))
-                {
-                    self.marks.mark(value);
-                } else if let Kind::CellStore(cell) = node.kind {
-                    self.cell_stores.push((cell, value));
-                }
-            }
-            graph.terminator_operands(block).iter().for_each(|&value| self.marks.mark(value));
-        }
-        if !graph.cells.is_empty() {
-            self.stores_of.fill(graph.cells.len(), self.cell_stores.iter().map(|&(cell, store)| (cell.index(), store)));
-        }
-    }
-
-    fn propagate(&mut self, graph: &mut Graph) {
-        let marks = &mut self.marks;
-        while let Some(value) = marks.worklist.pop() {
-            let node = &graph.nodes[value];
+    #[inline]
+    fn walk(&mut self, graph: &Graph, cells: &mut [CellInfo], block: Block, keeps_all: bool) {
+        graph.terminator_operands(block).iter().for_each(|&value| self.uses[value] += 1);
+        let mut value = graph.last(block);
+        while value != Value::NONE {
+            let (node, uses) = (&graph.nodes[value], &mut self.uses[..]);
+            let is_required = node.kind.effects().intersects(Effects::ORDERED)
+                || keeps_all && !matches!(node.kind, Kind::CellStore(_));
+            uses[value.index()] += u32::from(is_required);
             match node.kind {
-                Kind::Phi(index) => graph.phi_arguments(node.block, index as usize).for_each(|it| marks.mark(it)),
-                // A handler loads its cell once, and that load may see any of the stores.
-                Kind::CellLoad(cell) => self.stores_of[cell.index()].iter().for_each(|&store| marks.mark(store)),
-                Kind::CellStore(cell) | Kind::CellStoreAlways(cell) => {
-                    marks.mark(node.args[0]);
-                    graph.cells[cell].is_used = true;
+                _ if uses[value.index()] == 0 => {
+                    self.is_passed[value] = true;
+                    self.unread.push(value);
                 }
-                Kind::Pure(_) | Kind::Load(_) | Kind::Store(_) => {
-                    node.args.into_iter().filter(|&it| it != Value::NONE).for_each(|it| marks.mark(it))
-                }
-                _ => graph.operands(node).iter().for_each(|&operand| marks.mark(operand)),
+                Kind::Pure(_) | Kind::Load(_) | Kind::Store(_) => node.args.iter().for_each(|it| uses[it.index()] += 1),
+                _ => self.revive_operands(graph, cells, value),
             }
+            value = graph.previous(value);
+        }
+        // Absent operands have counted, and a removed phi must not.
+        self.uses[Value::NONE] = 0;
+        for &phi in graph.phis(block) {
+            self.is_passed[phi] = true;
+            self.worklist.extend((self.uses[phi] > 0).then_some(phi));
+        }
+        while let Some(value) = self.worklist.pop() {
+            self.revive_operands(graph, cells, value);
         }
     }
-}
 
-fn sweep(graph: &mut Graph, block: Block) {
-    let mut value = graph.first(block);
-    while value != Value::NONE {
-        if graph.uses[value] == 0 {
-            graph.remove(value);
+    fn revive_operands(&mut self, graph: &Graph, cells: &mut [CellInfo], value: Value) {
+        let node = &graph.nodes[value];
+        let mut mark = |value: Value| {
+            self.uses[value] += 1;
+            if self.uses[value] == 1 && self.is_passed[value] {
+                self.worklist.push(value);
+            }
+        };
+        match node.kind {
+            Kind::Phi(index) => graph.phi_arguments(node.block, index as usize).for_each(mark),
+            // A handler loads its cell once, and that load may see any of the stores.
+            Kind::CellLoad(cell) if graph.regions.len() > 1 => {
+                self.stores_of[cell.index()].iter().copied().for_each(mark)
+            }
+            Kind::CellStore(cell) | Kind::CellStoreAlways(cell) => {
+                mark(node.args[0]);
+                cells[cell.index()].is_used = true;
+            }
+            _ => graph.operands(node).iter().copied().for_each(mark),
         }
-        value = graph.next(value);
-    }
-    if graph.phis(block).iter().any(|&phi| graph.uses[phi] == 0) {
-        sweep_phis(graph, block);
     }
 }
 

@@ -19,8 +19,7 @@ pub(super) fn estimate(graph: &mut Graph) {
     graph.blocks[Block::ENTRY].frequency = 1.0;
     for position in 0..graph.order.len() {
         let block = graph.order[position];
-        let id = graph.loops.innermost[block];
-        let rounds = if id != LoopId::NONE && graph.loops.all[id].header == block { ROUNDS } else { 1.0 };
+        let rounds = if graph.loops.is_header(block) { ROUNDS } else { 1.0 };
         let own = (graph.blocks[block].frequency * rounds).clamp(LIMITS[0], LIMITS[1]);
         graph.blocks[block].frequency = own;
         let count = graph.successors(block).len();

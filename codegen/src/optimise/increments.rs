@@ -99,13 +99,7 @@ fn delay(graph: &mut Graph, step: Value) {
     {
         before = last;
     }
-    let (origin, epoch) = match before {
-        Value::NONE => (graph.blocks[block].origin, graph.blocks[block].epoch),
-        _ => (graph.nodes[before].origin, graph.nodes[before].epoch),
-    };
-    graph.remove(step);
-    graph.insert(step, block, before);
-    (graph.nodes[step].origin, graph.nodes[step].epoch) = (origin, epoch);
+    graph.move_before(step, block, before);
 }
 
 /// Makes a node read `next` in place of its first operand, which is less by `step`, if a constant can make up for that.

@@ -63,7 +63,7 @@ impl JumpThreading {
             };
             let most = if input.wants_small_code() || graph.blocks[block].cold { 1 } else { MAX_THREADED };
             // A way into the middle of a loop would make it no loop.
-            let is_header = graph.loops.all[graph.loops.innermost[join]].header == join;
+            let is_header = graph.loops.is_header(join);
             let Some(cost) =
                 graph.copying_cost(join, most).filter(|_| !is_header && graph.predecessors(join).len() > 1)
             else {

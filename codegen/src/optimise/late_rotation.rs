@@ -22,7 +22,7 @@ pub(crate) fn run(graph: &mut Graph, duplicator: &mut Duplicator) {
 
 /// The way into a loop that tests at its top and not at its bottom.
 fn way_in(graph: &Graph, id: LoopId) -> Option<Block> {
-    let (header, innermost) = (graph.loops.all[id].header, &graph.loops.innermost);
+    let header = graph.loops.all[id].header;
     let is_within = |block: Block| graph.loops.contains(id, block);
     let can_leave = |block: Block| {
         let is_exit = |&to: &Block| !is_within(to) && !graph.blocks[to].cold;
@@ -36,8 +36,7 @@ fn way_in(graph: &Graph, id: LoopId) -> Option<Block> {
     };
     let mut entries = graph.predecessors(header).iter().filter(|&&from| !is_within(from));
     let from = entries.next().copied().filter(|_| entries.next().is_none())?;
-    let is_worthwhile = innermost[header] == id
-        && !graph.blocks[header].cold
+    let is_worthwhile = !graph.blocks[header].cold
         && can_leave(header)
         && !graph.predecessors(header).iter().any(is_closed)
         && graph.copying_cost(header, MAX_ROTATED).is_some();

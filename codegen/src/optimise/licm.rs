@@ -64,10 +64,7 @@ fn hoist(graph: &mut Graph, it: Loop, preheader: Block, loop_effects: Effects) {
                 && !loop_effects.changes(effects)
                 && node.args.iter().all(|&arg| graph.blocks[graph.nodes[arg].block].position < it.start)
             {
-                graph.remove(value);
-                graph.insert(value, preheader, Value::NONE);
-                let (node, end) = (&mut graph.nodes[value], &graph.blocks[preheader]);
-                (node.origin, node.epoch) = (end.origin, end.epoch);
+                graph.move_before(value, preheader, Value::NONE);
                 hoisted += 1;
             }
         }

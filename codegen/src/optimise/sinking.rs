@@ -69,12 +69,7 @@ impl Sinking {
             let Some(side) = sides.into_iter().find(|&side| can_move && has_all(graph, side, readers)) else {
                 continue;
             };
-            let (first, info) = (graph.first(side), &graph.blocks[side]);
-            let epoch = if first == Value::NONE { info.epoch } else { graph.nodes[first].epoch };
-            let origin = if first == Value::NONE { info.origin } else { graph.nodes[first].origin };
-            graph.remove(value);
-            graph.insert(value, side, first);
-            (graph.nodes[value].origin, graph.nodes[value].epoch) = (origin, epoch);
+            graph.move_before(value, side, graph.first(side));
             for &operand in graph.operands(&node) {
                 let readers = &mut self.readers[operand];
                 readers.local -= u32::from(graph.nodes[operand].block == block && readers.local > 0);

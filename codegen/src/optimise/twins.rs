@@ -80,22 +80,18 @@ fn place_before_branch(graph: &mut Graph, twins: &Twins, block: Block) {
         false => graph.dominators.dominates(block, home),
     };
     if can_move {
-        graph.remove(twin);
-        graph.insert(twin, block, Value::NONE);
-        (graph.nodes[twin].origin, graph.nodes[twin].epoch) = (graph.blocks[block].origin, graph.blocks[block].epoch);
+        graph.move_before(twin, block, Value::NONE);
     }
 }
 
 /// Computes a remainder from its quotient, if that is at hand or can be. The two fault alike.
 fn derive(cursor: &mut Cursor, remainder: Value, quotient: Value) -> bool {
     let graph = &mut *cursor.graph;
-    let Node { block, ty, args: [x, y, _], origin, epoch, .. } = graph.nodes[remainder];
+    let Node { block, ty, args: [x, y, _], .. } = graph.nodes[remainder];
     let home = graph.nodes[quotient].block;
     let is_near = |from: Value, to: Value| graph.nodes_from(from).take(MAX_DISTANCE).any(|(value, _)| value == to);
     if is_near(remainder, quotient) || home != block && graph.dominators.dominates(block, home) {
-        graph.remove(quotient);
-        graph.insert(quotient, block, remainder);
-        (graph.nodes[quotient].origin, graph.nodes[quotient].epoch) = (origin, epoch);
+        graph.move_before(quotient, block, remainder);
     } else if !(is_near(quotient, remainder) || home != block && graph.dominators.dominates(home, block)) {
         return false;
     }

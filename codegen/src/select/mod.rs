@@ -135,7 +135,7 @@ impl<T: Rules> Selector<'_, T> {
         self.graph
     }
 
-    /// Unoptimised code computes each Mach instruction by itself, so that a debugger finds its result.
+    /// Unoptimised code computes each named register by itself, so that a debugger finds it.
     #[inline]
     pub fn definition(&self, value: Value) -> Option<(Op, [Value; 3])> {
         self.graph

@@ -48,6 +48,11 @@ impl Graph {
         block == Block::ENTRY || !self.predecessors(block).is_empty()
     }
 
+    /// Without any, it has no joins and no loops.
+    pub fn has_jumps(&self) -> bool {
+        self.order.iter().any(|&block| matches!(self.blocks[block].terminator, Terminator::Jump(..)))
+    }
+
     /// Works out the analyses, given the dominator tree.
     pub(super) fn analyse_edges(&mut self, dominators: &Dominators) {
         self.dominators.copy_from(dominators);

@@ -91,6 +91,16 @@ impl Graph {
         *(if next == Value::NONE { &mut self.blocks[block].last } else { &mut self.nodes[next].previous }) = previous;
     }
 
+    /// Moves a node to just before another, or to the end of a block, and gives it the origin and epoch of that place.
+    pub fn move_before(&mut self, value: Value, block: Block, before: Value) {
+        let (info, next) = (&self.blocks[block], &self.nodes[before]);
+        let place = if before == Value::NONE { (info.origin, info.epoch) } else { (next.origin, next.epoch) };
+        self.remove(value);
+        self.insert(value, block, before);
+        let node = &mut self.nodes[value];
+        (node.origin, node.epoch) = place;
+    }
+
     /// Removes a node or a phi, and makes `new` stand for it.
     ///
     /// A value has no list of its readers, so those still name the old one. A pass must resolve them before it ends:

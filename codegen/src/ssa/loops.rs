@@ -82,6 +82,11 @@ impl LoopForest {
         inner == id
     }
 
+    #[inline]
+    pub fn is_header(&self, block: Block) -> bool {
+        self.innermost[block] != LoopId::NONE && self.all[self.innermost[block]].header == block
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.len() == 1
     }

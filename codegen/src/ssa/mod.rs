@@ -42,7 +42,7 @@ pub use builder::Builder;
 pub use construct::Construction;
 pub use cursor::Cursor;
 pub use duplicate::Duplicator;
-pub use graph::{Graph, Slot, SlotKind};
+pub use graph::{CellInfo, Graph, Slot, SlotKind};
 pub use import::{Destination, Importer};
 pub use loops::{Loop, LoopForest, LoopId};
 pub use node::{Access, Callee, Cell, Kind, Node, Passed, SlotId, Terminator, Value};

@@ -16,10 +16,10 @@ const SLOT_SIZE: &str = "the size of a slot is a literal, up to 128 MiB";
 
 /// The slot that a lifetime belongs to must be known without running the function.
 pub(super) fn check_lifetimes(module: &Module, function: &Function) -> Result<(), Error> {
-    let mut marks = function.body.iter().filter(|it| matches!(it.op, Op::LifetimeStart | Op::LifetimeEnd)).peekable();
-    if marks.peek().is_none() {
+    if function.with_op(Op::LifetimeStart).chain(function.with_op(Op::LifetimeEnd)).next().is_none() {
         return Ok(());
     }
+    let mut marks = function.body.iter().filter(|it| matches!(it.op, Op::LifetimeStart | Op::LifetimeEnd));
     let mut is_one_slot = vec![None; function.reg_types.len()];
     is_one_slot[..function.param_count].fill(Some(false));
     for instruction in &function.body {

@@ -109,7 +109,7 @@ impl Demotion {
     }
 
     fn keep_products(&mut self, Input { function, target, .. }: Input) {
-        if target.isa.fuses_multiply_add && function.body.iter().any(|it| it.op == Op::MulfContract) {
+        if target.isa.fuses_multiply_add && function.with_op(Op::MulfContract).next().is_some() {
             let products = function.body.iter().filter(|it| matches!(it.op, Op::MulfContract | Op::Move));
             for &reg in products.flat_map(|it| function.results(it)).filter(|&&reg| function.reg_types[reg].is_float())
             {

@@ -16,9 +16,9 @@ use hashbrown::HashMap;
 use mach::collections::Span;
 use mach::compiled::Site;
 use mach::dominators::Dominators;
-use mach::flow::{Block, Flow};
+use mach::flow::{Block, BlockInfo, Ending, Flow};
 use mach::limits::TooTangled;
-use mach::{Arg, Reg, Type};
+use mach::{Arg, Effects, Reg, Type};
 
 use self::registers::Registers;
 use super::{Cursor, Graph, Kind, Node, Value};
@@ -103,17 +103,39 @@ impl Renamer<'_> {
             self.registers.initialise_root_cells(self.input, &mut self.cursor);
         }
         self.phis(block);
+        let mut last = 0;
         for at in source.code.range() {
             if self.cursor.graph.is_overfull() {
                 break;
             }
-            self.cursor.origin = time + at as u32 - source.code.start + 1;
+            if at > last || at == source.code.start as usize {
+                last = if self.input.options.optimise { at } else { self.end_of_expression(at, source) };
+            }
+            self.cursor.origin = time + last as u32 - source.code.start + 1;
             self.registers.marker.at = at as u32;
             self.instruction(&self.input.function.body[at]);
         }
         self.cursor.origin = end;
         self.registers.marker.at = source.code.end;
         self.cursor.graph.blocks[block].terminator = self.terminator(block);
+    }
+
+    /// In unoptimised code a rule covers only nodes of one origin. So the temporaries of an expression, which no debugger
+    /// asks for, get that of the instruction which they lead up to.
+    #[inline]
+    fn end_of_expression(&self, mut at: usize, block: BlockInfo) -> usize {
+        let function = self.input.function;
+        let end = block.code.end as usize - usize::from(block.ending != Ending::Test);
+        while at < end
+            && let [instruction, next, ..] = &function.body[at..]
+            && instruction.op.is_pure()
+            && !instruction.op.effects().intersects(Effects::FAULTS)
+            && instruction.location == next.location
+            && function.results(instruction).iter().all(|&it| !self.registers.has_cell(it) && function.is_anonymous(it))
+        {
+            at += 1;
+        }
+        at
     }
 
     fn phis(&mut self, block: Block) {

@@ -127,6 +127,11 @@ impl Registers {
         }
     }
 
+    #[inline]
+    pub fn has_cell(&self, reg: Reg) -> bool {
+        matches!(self.own_cells.get(reg.index()), Some(Some(_)))
+    }
+
     /// The factors of the product that a register holds, if a sum may fuse with it.
     pub fn factors(&self, reg: Reg) -> Option<[Value; 2]> {
         Some(self.bindings[reg].factors).filter(|factors| factors[0] != NONE)
@@ -191,7 +196,7 @@ impl Registers {
     #[inline(always)]
     pub fn assign(&mut self, input: Input, cursor: &mut Cursor, reg: Reg, binding: Binding) {
         self.bind(cursor.graph, reg, binding);
-        if !self.placement.cell_for.is_empty() || matches!(self.own_cells.get(reg.index()), Some(Some(_))) {
+        if !self.placement.cell_for.is_empty() || self.has_cell(reg) {
             self.store_to_cells(cursor, reg, binding.value, input.budget.merges);
         }
     }
