@@ -5,14 +5,12 @@ use std::ops::Range;
 
 use super::literal::unescape;
 pub(super) use super::scan::Kind;
-use super::scan::{RegName, RegNames, Token, scan};
+use super::scan::{RegName, RegNames, Scanner};
 use crate::{Error, ErrorKind, Position};
 
 pub(super) struct Tokens<'t> {
     text: &'t str,
-    tokens: Vec<Token>,
-    /// Only of a body.
-    pub regs: RegNames<'t>,
+    scanner: Scanner<'t>,
     /// The index of the next token.
     pub at: usize,
 }
@@ -24,18 +22,18 @@ impl<'t> Tokens<'t> {
             return Err(Error::new("the text is larger than 4 GiB").with_kind(ErrorKind::Limit));
         }
         let mut items = Self::of_bodies(text);
-        scan(text, 0..text.len(), &mut items.tokens, &mut items.regs, true).map(|()| items)
+        items.scanner.scan(text, 0..text.len(), true).map(|()| items)
     }
 
     /// There are none until `load`.
     pub fn of_bodies(text: &'t str) -> Self {
-        Self { text, tokens: Vec::new(), regs: RegNames::default(), at: 0 }
+        Self { text, scanner: Scanner::default(), at: 0 }
     }
 
     pub fn load(&mut self, body: Range<usize>) -> Result<(), Error> {
         self.at = 0;
-        self.regs.reset(body.len());
-        scan(self.text, body, &mut self.tokens, &mut self.regs, false)
+        self.scanner.regs.reset(body.len());
+        self.scanner.scan(self.text, body, false)
     }
 
     /// Finds the first fault in the tokens of a whole text.
@@ -44,34 +42,44 @@ impl<'t> Tokens<'t> {
     }
 
     pub fn len(&self) -> usize {
-        self.tokens.len()
+        self.scanner.count
+    }
+
+    /// Those of the body.
+    pub fn regs(&mut self) -> &mut RegNames<'t> {
+        &mut self.scanner.regs
+    }
+
+    #[inline]
+    pub fn reg_name(&self, name: RegName) -> &str {
+        &self.scanner.regs.names[name]
     }
 
     #[inline(always)]
     pub fn kind(&self) -> Kind {
-        self.tokens[self.at].kind
+        self.scanner.tokens[self.at].kind
     }
 
     pub fn kind_at(&self, index: usize) -> Kind {
-        self.tokens[index].kind
+        self.scanner.tokens[index].kind
     }
 
     #[inline(always)]
     pub fn peek(&self) -> &'t str {
-        let token = self.tokens[self.at];
+        let token = self.scanner.tokens[self.at];
         &self.text[token.start as usize..token.end as usize]
     }
 
     #[inline(always)]
     pub fn peek_bytes(&self) -> &'t [u8] {
-        let token = self.tokens[self.at];
+        let token = self.scanner.tokens[self.at];
         &self.text.as_bytes()[token.start as usize..token.end as usize]
     }
 
     /// Whether the next token has this text.
     #[inline(always)]
     pub fn is(&self, text: &str) -> bool {
-        let first = self.tokens[self.at].first;
+        let first = self.scanner.tokens[self.at].first;
         match *text.as_bytes() {
             // No longer token starts with one of these.
             [mark @ (b'{' | b'}' | b'(' | b')' | b'[' | b']' | b',' | b':' | b'=' | b'+')] => first == mark,
@@ -82,12 +90,12 @@ impl<'t> Tokens<'t> {
 
     #[inline]
     pub fn position(&self) -> Position {
-        Position(self.tokens[self.at].start)
+        Position(self.scanner.tokens[self.at].start)
     }
 
     /// From the start of one token to the end of another.
     pub fn extent(&self, first: usize, last: usize) -> Range<usize> {
-        self.tokens[first].start as usize..self.tokens[last].end as usize
+        self.scanner.tokens[first].start as usize..self.scanner.tokens[last].end as usize
     }
 
     pub fn error(&self, message: impl Into<String>) -> Error {
@@ -142,7 +150,7 @@ impl<'t> Tokens<'t> {
 
     /// The index after the `}` that matches the `{` just read.
     pub fn block_end(&self) -> usize {
-        self.tokens[self.at - 1].index as usize
+        self.scanner.tokens[self.at - 1].index as usize
     }
 
     pub fn skip_block(&mut self) {
@@ -158,7 +166,7 @@ impl<'t> Tokens<'t> {
 
     /// Goes to the end of a statement. It fails if that opens a block.
     pub fn skip_statement(&mut self) -> bool {
-        let follows_comma = |this: &Self| this.text[this.tokens[this.at - 1].start as usize..].starts_with(',');
+        let follows_comma = |this: &Self| this.text[this.scanner.tokens[this.at - 1].start as usize..].starts_with(',');
         while self.peek() != "{" && (!self.at_line_end() || self.kind() == Kind::LineEnd && follows_comma(self)) {
             self.at += 1;
         }
@@ -181,7 +189,7 @@ impl<'t> Tokens<'t> {
             return Err(self.expected(what));
         }
         self.at += 1;
-        let token = self.tokens[self.at - 1];
+        let token = self.scanner.tokens[self.at - 1];
         Ok(&self.text[token.start as usize..token.end as usize])
     }
 
@@ -212,7 +220,7 @@ impl<'t> Tokens<'t> {
     /// Reads a register of a body.
     #[inline(always)]
     pub fn reg(&mut self) -> Result<RegName, Error> {
-        let token = self.tokens[self.at];
+        let token = self.scanner.tokens[self.at];
         if token.kind == Kind::Reg && self.text.as_bytes()[token.end as usize - 1] != b'"' {
             self.at += 1;
         } else {

@@ -38,6 +38,12 @@ pub(super) struct Token {
     pub index: u32,
 }
 
+impl Token {
+    fn new(kind: Kind, first: u8, text: Range<usize>) -> Self {
+        Self { kind, first, start: text.start as u32, end: text.end as u32, index: 0 }
+    }
+}
+
 crate::index_type! {
     /// The name of a register, within one body.
     RegName
@@ -66,17 +72,15 @@ impl<'t> RegNames<'t> {
     pub fn intern(&mut self, name: Cow<'t, str>) -> RegName {
         let (end, number) = leading_number(name.as_bytes(), 0);
         match self.numbered.get(number) {
-            Some(_) if end == name.len() => self.intern_number(number, || name),
+            Some(&known) if end == name.len() => known.unwrap_or_else(|| self.add_number(number, name)),
             _ => self.intern_other(name),
         }
     }
 
-    #[inline(always)]
-    fn intern_number(&mut self, number: usize, name: impl FnOnce() -> Cow<'t, str>) -> RegName {
-        *self.numbered[number].get_or_insert_with(|| {
-            self.names.push(name());
-            RegName::new(self.names.len() - 1)
-        })
+    #[inline(never)]
+    fn add_number(&mut self, number: usize, name: Cow<'t, str>) -> RegName {
+        self.names.push(name);
+        *self.numbered[number].insert(RegName::new(self.names.len() - 1))
     }
 
     /// Most names fit in their keys, and then need no comparing.
@@ -130,6 +134,19 @@ fn leading_number(bytes: &[u8], start: usize) -> (usize, usize) {
 #[inline(always)]
 fn end_of_name(bytes: &[u8], at: usize) -> usize {
     skip(bytes, at, |byte| IN_NAME[usize::from(byte)])
+}
+
+/// It may stop short.
+#[inline(always)]
+fn end_of_indent(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(&chunk) = bytes.get(at..).and_then(|rest| rest.first_chunk()) {
+        let spaces = (u64::from_le_bytes(chunk) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+        at += spaces;
+        if spaces < 8 {
+            break;
+        }
+    }
+    at
 }
 
 fn end_of_comment(bytes: &[u8], at: usize) -> usize {
@@ -189,89 +206,150 @@ fn is_after_header(text: &str, tokens: &[Token]) -> bool {
     pairs.any(|(name, word)| name.kind == Kind::Symbol && &text[word.start as usize..word.end as usize] == "func")
 }
 
-/// Fills `out` with the tokens of a part of the text, and an `End`. If it skips bodies, most functions seem empty.
-pub(super) fn scan<'t>(
-    text: &'t str,
-    part: Range<usize>,
-    out: &mut Vec<Token>,
-    names: &mut RegNames<'t>,
-    skips_bodies: bool,
-) -> Result<(), Error> {
-    let (bytes, mut at, mut open) = (&text.as_bytes()[..part.end], part.start, Vec::new());
-    // As a local, its length stays in a register.
-    let mut tokens = std::mem::take(out);
-    tokens.clear();
-    while let Some(&first) = bytes.get(at) {
-        let (start, mut index) = (at, 0);
-        at += 1;
+/// How a token starts, for the kinds that make up most of a body.
+#[derive(Clone, Copy)]
+enum Start {
+    Word,
+    Reg,
+    Number,
+    /// It is a whole token, as the next is.
+    Mark,
+    LineEnd,
+    Other,
+}
+
+const STARTS: [Start; 256] = {
+    let (mut table, mut byte) = ([Start::Other; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => Start::Word,
+            b'%' => Start::Reg,
+            b'0'..=b'9' => Start::Number,
+            b'(' | b')' | b'[' | b']' | b',' | b':' | b'=' | b'*' | b'+' => Start::Mark,
+            b'\n' | b';' => Start::LineEnd,
+            _ => Start::Other,
+        };
+        byte += 1;
+    }
+    table
+};
+
+/// The tokens so far, and room for more.
+#[derive(Default)]
+pub(super) struct Scanner<'t> {
+    pub tokens: Vec<Token>,
+    pub count: usize,
+    pub regs: RegNames<'t>,
+    /// The indices of the braces that are not closed yet.
+    open: Vec<usize>,
+}
+
+impl<'t> Scanner<'t> {
+    /// Splits a part of the text, and adds an `End`. If it skips bodies, most functions seem empty.
+    pub fn scan(&mut self, text: &'t str, part: Range<usize>, skips_bodies: bool) -> Result<(), Error> {
+        let (text, mut at) = (&text[..part.end], part.start);
+        self.count = 0;
+        self.open.clear();
+        loop {
+            at = self.usual_tokens(text, at);
+            if self.count == self.tokens.len() {
+                self.tokens.resize(self.count + self.count / 2 + 64, Token::new(Kind::End, 0, 0..0));
+            } else if at < text.len() {
+                at = self.other_token(text, at, skips_bodies)?;
+            } else {
+                break;
+            }
+        }
+        if let Some(&opening) = self.open.last() {
+            return Err(Error::syntax(Position(self.tokens[opening].start), "this `{` is never closed"));
+        }
+        self.push(Token::new(Kind::End, 0, at..at));
+        Ok(())
+    }
+
+    fn push(&mut self, token: Token) {
+        self.tokens[self.count] = token;
+        self.count += 1;
+    }
+
+    /// Goes on until it has no room, or meets something else. With little in it, this loop keeps all in registers.
+    #[inline(never)]
+    fn usual_tokens(&mut self, text: &'t str, mut at: usize) -> usize {
+        let (bytes, tokens, mut count) = (text.as_bytes(), &mut self.tokens[..], self.count);
+        while let (Some(&first), Some(token)) = (bytes.get(at), tokens.get_mut(count)) {
+            (token.first, token.start) = (first, at as u32);
+            let end;
+            (token.kind, end) = match STARTS[usize::from(first)] {
+                Start::Word => (Kind::Word, end_of_name(bytes, at + 1)),
+                Start::Number => (Kind::Number, end_of_number(bytes, at)),
+                Start::Mark => (Kind::Mark, at + 1),
+                Start::Reg => {
+                    let (digits_end, number) = leading_number(bytes, at + 1);
+                    let end = end_of_name(bytes, digits_end);
+                    token.index = match self.regs.numbered.get(number) {
+                        Some(&Some(name)) if end == digits_end => name,
+                        Some(None) if end == digits_end => self.regs.add_number(number, text[at + 1..end].into()),
+                        _ if end > at + 1 => self.regs.intern_other(text[at + 1..end].into()),
+                        _ => break,
+                    }
+                    .index() as u32;
+                    (Kind::Reg, end)
+                }
+                Start::LineEnd => {
+                    (token.kind, token.end, count) = (Kind::LineEnd, at as u32 + 1, count + 1);
+                    at = end_of_indent(bytes, at + 1);
+                    continue;
+                }
+                Start::Other => break,
+            };
+            (token.end, count) = (end as u32, count + 1);
+            at = end + usize::from(bytes.get(end) == Some(&b' '));
+        }
+        self.count = count;
+        at
+    }
+
+    /// Takes one token that `usual_tokens` has left, or some blanks.
+    fn other_token(&mut self, text: &'t str, start: usize, skips_bodies: bool) -> Result<usize, Error> {
+        let (bytes, at, mut index) = (text.as_bytes(), start + 1, 0);
         let fail = |message: &str| Error::syntax(Position(start as u32), message);
         let stray = || fail("this character has no meaning here");
         let string = |at| end_of_string(bytes, at).ok_or_else(|| fail("this string does not end on its line"));
-        let filled = |end: usize| if end > start + 1 { Ok(end) } else { Err(stray()) };
-        let kind;
-        (kind, at) = match first {
-            b' ' | b'\t' | b'\r' | b'\x0c' => {
-                at = skip(bytes, at, |byte| byte == b' ');
-                continue;
-            }
-            b'/' if bytes.get(at) == Some(&b'/') => {
-                at = end_of_comment(bytes, at);
-                continue;
-            }
-            0xef if text[start..].starts_with('\u{feff}') => {
-                at += 2;
-                continue;
-            }
-            b'\n' | b';' => (Kind::LineEnd, at),
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.. => (Kind::Word, end_of_name(bytes, at)),
-            b'%' if bytes.get(at) == Some(&b'"') => {
+        let filled = |end: usize| if end > at { Ok(end) } else { Err(stray()) };
+        let (kind, end) = match bytes[start..] {
+            [b' ' | b'\t' | b'\r' | b'\x0c', ..] => return Ok(skip(bytes, at, |byte| byte == b' ' || byte == b'\t')),
+            [b'/', b'/', ..] => return Ok(end_of_comment(bytes, at)),
+            [0xef, 0xbb, 0xbf, ..] => return Ok(start + 3),
+            [0x80..=0xff, ..] => (Kind::Word, end_of_name(bytes, at)),
+            [b'%', b'"', ..] => {
                 let end = string(at + 1)?;
                 // The parser reports a name that is faulty.
                 let name = unescape(&text[at..end]).map(|it| String::from_utf8_lossy(&it).into_owned());
-                index = names.intern(name.unwrap_or_default().into()).index() as u32;
+                index = self.regs.intern(name.unwrap_or_default().into()).index() as u32;
                 (Kind::Reg, end)
             }
-            b'%' => {
-                let (digits_end, number) = leading_number(bytes, at);
-                let end = end_of_name(bytes, digits_end);
-                let name = match end == digits_end && number < names.numbered.len() {
-                    true => names.intern_number(number, || text[at..end].into()),
-                    false => names.intern_other(text[at..filled(end)?].into()),
-                };
-                index = name.index() as u32;
-                (Kind::Reg, end)
+            [b'@', b'"', ..] => (Kind::Symbol, string(at + 1)?),
+            [b'@', ..] => (Kind::Symbol, filled(end_of_name(bytes, at))?),
+            [b'$', ..] => (Kind::Type, filled(end_of_name(bytes, at))?),
+            [b'!', ..] => (Kind::Location, filled(skip(bytes, at, |byte| byte.is_ascii_digit()))?),
+            [b'"', ..] => (Kind::String, string(at)?),
+            [b'{', ..] => {
+                let is_body = skips_bodies && self.open.is_empty() && is_after_header(text, &self.tokens[..self.count]);
+                self.open.push(self.count);
+                self.push(Token::new(Kind::Mark, b'{', start..at));
+                return Ok(is_body.then(|| end_of_body(bytes, at)).flatten().unwrap_or(at));
             }
-            b'@' if bytes.get(at) == Some(&b'"') => (Kind::Symbol, string(at + 1)?),
-            b'@' => (Kind::Symbol, filled(end_of_name(bytes, at))?),
-            b'$' => (Kind::Type, filled(end_of_name(bytes, at))?),
-            b'!' => (Kind::Location, filled(skip(bytes, at, |byte| byte.is_ascii_digit()))?),
-            b'0'..=b'9' => (Kind::Number, end_of_number(bytes, start)),
-            b'"' => (Kind::String, string(at)?),
-            b'{' => {
-                let is_body = skips_bodies && open.is_empty() && is_after_header(text, &tokens);
-                open.push(tokens.len());
-                tokens.push(Token { kind: Kind::Mark, first, start: start as u32, end: at as u32, index });
-                at = is_body.then(|| end_of_body(bytes, at)).flatten().unwrap_or(at);
-                continue;
-            }
-            b'}' => {
-                let opening = open.pop().ok_or_else(|| fail("this `}` closes nothing"))?;
-                tokens[opening].index = tokens.len() as u32 + 1;
+            [b'}', ..] => {
+                let opening = self.open.pop().ok_or_else(|| fail("this `}` closes nothing"))?;
+                self.tokens[opening].index = self.count as u32 + 1;
                 (Kind::Mark, at)
             }
-            b'-' => (Kind::Mark, at + usize::from(bytes.get(at) == Some(&b'>'))),
-            b'.' if bytes[at..].starts_with(b"..") => (Kind::Mark, at + 2),
-            b'(' | b')' | b'[' | b']' | b',' | b':' | b'=' | b'*' | b'+' => (Kind::Mark, at),
+            [b'-', b'>', ..] => (Kind::Mark, start + 2),
+            [b'-', ..] => (Kind::Mark, at),
+            [b'.', b'.', b'.', ..] => (Kind::Mark, start + 3),
             _ => return Err(stray()),
         };
-        tokens.push(Token { kind, first, start: start as u32, end: at as u32, index });
-        // One space follows most tokens, and this saves it a round.
-        at += usize::from(bytes.get(at) == Some(&b' '));
+        self.push(Token { index, ..Token::new(kind, bytes[start], start..end) });
+        Ok(end + usize::from(bytes.get(end) == Some(&b' ')))
     }
-    if let Some(opening) = open.pop() {
-        return Err(Error::syntax(Position(tokens[opening].start), "this `{` is never closed"));
-    }
-    tokens.push(Token { kind: Kind::End, first: 0, start: part.end as u32, end: part.end as u32, index: 0 });
-    *out = tokens;
-    Ok(())
 }

@@ -66,7 +66,7 @@ impl Checker<'_> {
         let (mut reserved, mut personality) = (None, None);
         for (at, instruction) in function.body.iter().enumerate() {
             let shape = self.shape(instruction);
-            if shape.is_some_and(|shape| accepted.contains(shape)) {
+            if reserved.is_none() && shape.is_some_and(|shape| accepted.contains(shape)) {
                 debug_assert!(self.check(instruction).is_ok(), "its shape does not say all that matters");
                 continue;
             }

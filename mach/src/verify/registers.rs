@@ -21,7 +21,7 @@ pub(super) struct RegisterCheck {
     last_safepoint: Vec<Option<u32>>,
     /// Reads that dominance does not settle: the register, the block and the instruction.
     doubtful: Vec<(Reg, Block, u32)>,
-    /// The register, the block's position in preorder, and the instruction.
+    /// Of those registers: the register, the block's position in preorder, and the instruction.
     assignments: Vec<(Reg, u32, u32)>,
     /// By block: a dominator to skip to, and its depth in the tree. Any dominator is a logarithmic number of skips away.
     skips: Vec<(Block, u32)>,
@@ -54,7 +54,7 @@ impl RegisterCheck {
             return Ok(());
         }
         self.doubtful.sort_unstable();
-        self.assignments.sort_unstable();
+        self.list_assignments(function, flow, dominators);
         refill(&mut self.searched, flow.blocks.len(), None);
         self.find_skips(flow, dominators);
         if managed {
@@ -83,16 +83,18 @@ impl RegisterCheck {
         refill(&mut self.assigned, function.reg_types.len(), Assigned::default());
         refill(&mut self.last_safepoint, flow.blocks.len(), None);
         self.doubtful.clear();
-        self.assignments.clear();
         function.params().for_each(|param| self.assigned[param].dominator = Some(Block::ENTRY));
+        let all = &mut self.assigned[..];
         for &block in &dominators.preorder {
             let info = flow.blocks[block];
-            for at in info.code.start..info.code.end + u32::from(info.ending.has_instruction()) {
-                let instruction = &function.body[at as usize];
+            let code = &function.body
+                [info.code.start as usize..info.code.end as usize + usize::from(info.ending.has_instruction())];
+            for (at, instruction) in (info.code.start..).zip(code) {
                 for &arg in function.args(instruction) {
                     let Arg::Reg(reg) = arg else { continue };
-                    let assigned = self.assigned[reg];
-                    let (is_local, is_derived) = (assigned.block == Some(block), function.reg_types[reg] == Type::Addr);
+                    let assigned = &all[reg.index()];
+                    let (is_local, is_derived) =
+                        (assigned.block == Some(block), managed && function.reg_types[reg] == Type::Addr);
                     if is_derived && self.last_safepoint[block] > is_local.then_some(assigned.at) {
                         return Err((reg, at));
                     }
@@ -106,16 +108,29 @@ impl RegisterCheck {
                     self.last_safepoint[block] = Some(at);
                 }
                 for &reg in function.results(instruction) {
-                    let assigned = &mut self.assigned[reg];
+                    let assigned = &mut all[reg.index()];
                     if !assigned.dominator.is_some_and(|it| dominators.dominates(it, block)) {
                         assigned.dominator = Some(block);
                     }
                     (assigned.block, assigned.at) = (Some(block), at);
-                    self.assignments.push((reg, dominators.position(block), at));
                 }
             }
         }
         Ok(())
+    }
+
+    fn list_assignments(&mut self, function: &Function, flow: &Flow, dominators: &Dominators) {
+        let mut is_doubtful = vec![false; function.reg_types.len()];
+        self.doubtful.iter().for_each(|&(reg, ..)| is_doubtful[reg] = true);
+        self.assignments.clear();
+        for (position, &block) in (0..).zip(&dominators.preorder) {
+            let info = flow.blocks[block];
+            for at in info.code.start..info.code.end + u32::from(info.ending.has_instruction()) {
+                let regs = function.results(&function.body[at as usize]).iter().filter(|&&reg| is_doubtful[reg]);
+                self.assignments.extend(regs.map(|&reg| (reg, position, at)));
+            }
+        }
+        self.assignments.sort_unstable();
     }
 
     /// Myers's jump pointers: where a parent's skip is as long as the one after it, the child's covers both.

@@ -1,12 +1,12 @@
 //! Remembers the *shapes* of instructions that have been accepted, so that most need no checking of their own.
 //!
-//! A shape is all that decides on a pure op or an access of scalars: the op, and the kinds and types of what it reads
+//! A shape is all that decides on a pure op, an access or a branch, of scalars: the op, and the kinds and types of what it reads
 //! and gives. A program has few. Builds with debug assertions check each instruction all the same.
 
 use std::num::NonZeroU64;
 
 use super::instruction::Checker;
-use crate::{Arg, Detail, Instruction, LocationId, Type};
+use crate::{Arg, Detail, Instruction, LocationId, Op, Type};
 
 const SIZE: usize = 256;
 
@@ -46,9 +46,14 @@ impl Checker<'_> {
     pub(super) fn shape(&self, instruction: &Instruction) -> Option<NonZeroU64> {
         let Instruction { op, location, .. } = *instruction;
         let (args, types) = (self.function.args(instruction), &self.function.reg_types);
-        let chunk = match instruction.detail {
+        let detail = match instruction.detail {
             Detail::None if op.is_pure() => 0,
             Detail::Access(chunk, _) => chunk as u64 + 1,
+            Detail::None if op == Op::End => 0,
+            Detail::Test(test) if op == Op::If => 1 << 15 | test as u64,
+            Detail::Label(label) if matches!(op, Op::Label | Op::Jump) && label.index() < self.function.label_count => {
+                1 << 14
+            }
             _ => return None,
         };
         if location != LocationId::NONE && self.module.location(location).is_none() {
@@ -60,6 +65,7 @@ impl Checker<'_> {
             Arg::Symbol(_) => None,
         };
         let operands = match *args {
+            [] => 0,
             [x] => operand(x)?,
             [x, y] => operand(x)? | operand(y)? << 8,
             _ => return None,
@@ -70,6 +76,6 @@ impl Checker<'_> {
             [reg] if reg.index() > 0 => scalar(*types.get(reg.index())?)?,
             _ => return None,
         };
-        NonZeroU64::new((op as u64) << 40 | chunk << 32 | operands << 16 | result << 8 | u64::from(self.managed))
+        NonZeroU64::new((op as u64) << 48 | detail << 32 | operands << 16 | result << 8 | u64::from(self.managed))
     }
 }

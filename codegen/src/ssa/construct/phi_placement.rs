@@ -83,6 +83,8 @@ impl Placement {
     }
 
     fn demote(&mut self, input: Input, flow: &Flow, dominators: &Dominators) {
+        let once = self.usage.iter().enumerate().filter(|(_, it)| !it.is_reassigned && it.first.is_some());
+        self.assignments.extend(once.filter_map(|(index, it)| Some((Reg::new(index), it.block?))));
         let mentions = Mentions { reads: &self.reads, assignments: &self.assignments };
         self.demotion.choose(input, (flow, dominators), mentions, &mut self.placed);
         self.placed.retain(|&(_, reg)| self.usage[reg].is_reassigned);
@@ -110,8 +112,8 @@ impl Placement {
         function.params().for_each(|param| self.usage[param].block = Some(Block::ENTRY));
         for &block in &dominators.preorder {
             let info = flow.blocks[block];
-            for at in info.code.start..info.code.end + u32::from(info.ending.has_instruction()) {
-                let instruction = &function.body[at as usize];
+            let end = info.code.end as usize + usize::from(info.ending.has_instruction());
+            for (at, instruction) in (info.code.start..).zip(&function.body[info.code.start as usize..end]) {
                 for arg in function.args(instruction) {
                     if let &Arg::Reg(reg) = arg
                         && self.usage[reg].block != Some(block)
@@ -132,13 +134,17 @@ impl Placement {
         }
     }
 
+    #[inline]
     fn assign(&mut self, reg: Reg, block: Block, at: u32) {
         let usage = &mut self.usage[reg];
         match usage.block.replace(block) {
-            None => usage.first = Some(at),
+            // Most are assigned once, and need no entry.
+            None => return usage.first = Some(at),
             Some(last) if last == block => return,
-            Some(_) => usage.is_reassigned = true,
+            Some(last) if !usage.is_reassigned && usage.first.is_some() => self.assignments.push((reg, last)),
+            Some(_) => {}
         }
+        usage.is_reassigned = true;
         self.assignments.push((reg, block));
     }
 

@@ -1,6 +1,6 @@
 //! Parses the statements of control, and their labels.
 
-use super::{BodyParser, Open, Operands, Scope, Target};
+use super::{BodyParser, Open, Operands, Target};
 use crate::limits::MAX_LISTED_ERRORS;
 use crate::text::lexer::Kind;
 use crate::{Clause, Error, Label, Op, Position, Syntax, Type, did_you_mean};
@@ -8,11 +8,11 @@ use crate::{Clause, Error, Label, Op, Position, Syntax, Type, did_you_mean};
 impl<'t> BodyParser<'_, 't> {
     /// The verifier would find these too, but could not guess what was meant.
     pub(super) fn check_labels(&mut self) {
-        let Scope { labels, unplaced, .. } = &self.scope;
-        let mut missing: Vec<(&str, Position)> = unplaced.iter().map(|(&name, &position)| (name, position)).collect();
+        let labels = self.scope.labels.iter().map(|(&name, &(_, position))| (name, position));
+        let mut missing: Vec<(&str, Position)> = labels.clone().filter(|it| it.1 != Position::NONE).collect();
         missing.sort_by_key(|(_, position)| position.offset());
         for (name, position) in missing.into_iter().take(MAX_LISTED_ERRORS.saturating_sub(self.errors.len())) {
-            let guess = did_you_mean(name, labels.keys().filter(|it| !unplaced.contains_key(*it)));
+            let guess = did_you_mean(name, labels.clone().filter(|it| it.1 == Position::NONE).map(|it| it.0));
             self.errors.push(Error::syntax(position, format!("this label is never placed{guess}")));
         }
     }
@@ -82,11 +82,17 @@ impl<'t> BodyParser<'_, 't> {
     }
 
     fn label(&mut self) -> Result<Label, Error> {
+        self.mention_label(false)
+    }
+
+    fn mention_label(&mut self, places: bool) -> Result<Label, Error> {
         let name = self.tokens.take(Kind::Word, "a label")?;
-        Ok(*self.scope.labels.entry(name).or_insert_with(|| {
-            self.scope.unplaced.insert(name, self.builder.position);
-            self.builder.named_label(name)
-        }))
+        let new = || (self.builder.named_label(name), self.builder.position);
+        let (label, unplaced) = self.scope.labels.entry(name).or_insert_with(new);
+        if places {
+            *unplaced = Position::NONE;
+        }
+        Ok(*label)
     }
 
     pub(super) fn control(&mut self, op: Op, position: Position) -> Result<(), Error> {
@@ -134,8 +140,7 @@ impl<'t> BodyParser<'_, 't> {
                 self.builder.jump_indirect(address);
             }
             Op::Label => {
-                let (name, label) = (self.tokens.peek(), self.label()?);
-                self.scope.unplaced.remove(name);
+                let label = self.mention_label(true)?;
                 self.builder.place(label);
             }
             Op::Jump => {
@@ -165,8 +170,7 @@ impl<'t> BodyParser<'_, 't> {
             return Err(Error::syntax(position, "`landing` gives two results, the exception and the selector"));
         };
         let received = [self.assigned(exception, Type::I64)?, self.assigned(selector, Type::I32)?];
-        let (name, label) = (self.tokens.peek(), self.label()?);
-        self.scope.unplaced.remove(name);
+        let label = self.mention_label(true)?;
         self.tokens.expect(",").and_then(|()| self.tokens.expect("personality"))?;
         let (tokens, module) = (&mut *self.tokens, self.builder.module());
         let (personality, mut clauses) = (tokens.symbol(module)?, Vec::new());

@@ -52,9 +52,8 @@ struct Target {
 struct Scope<'t> {
     /// By name.
     regs: Vec<Option<Reg>>,
-    labels: HashMap<&'t str, Label>,
-    /// With the statement that first names each.
-    unplaced: HashMap<&'t str, Position>,
+    /// Until it is placed, each has the position of the statement that first names it.
+    labels: HashMap<&'t str, (Label, Position)>,
     /// The handlers of each name that can be reached, innermost last.
     handlers: HashMap<&'t str, Vec<Label>>,
 }
@@ -97,9 +96,9 @@ pub(super) fn parse<'t>(
     tokens.open_brace()?;
     header.options.iter().for_each(|&option| builder.set_option(option));
     header.result_type.into_iter().for_each(|ty| builder.set_result_type(ty));
-    let params: Vec<RegName> = header.params.iter().map(|(name, _)| tokens.regs.intern(name.clone())).collect();
-    builder.reserve(tokens.len() / TOKENS_PER_INSTRUCTION, tokens.regs.names.len());
-    let mut scope = Scope { regs: vec![None; tokens.regs.names.len()], ..Scope::default() };
+    let params: Vec<RegName> = header.params.iter().map(|(name, _)| tokens.regs().intern(name.clone())).collect();
+    builder.reserve(tokens.len() / TOKENS_PER_INSTRUCTION, tokens.regs().names.len());
+    let mut scope = Scope { regs: vec![None; tokens.regs().names.len()], ..Scope::default() };
     for ((reg, id), (name, position)) in builder.function.params().zip(params).zip(&header.params) {
         builder.name_reg(reg, name);
         if scope.regs[id].replace(reg).is_some() {
@@ -228,13 +227,13 @@ impl<'t> BodyParser<'_, 't> {
 
     #[cold]
     fn retyped(&self, target: Target, own: Type) -> Error {
-        let name = Sigilled('%', &self.tokens.regs.names[target.name]);
+        let name = Sigilled('%', self.tokens.reg_name(target.name));
         Error::syntax(target.position, format!("{name} is already {own}"))
     }
 
     #[inline]
     fn name(&mut self, name: RegName, reg: Reg) {
-        self.builder.name_reg(reg, &self.tokens.regs.names[name]);
+        self.builder.name_reg(reg, self.tokens.reg_name(name));
         self.scope.regs[name] = Some(reg);
     }
 
@@ -262,7 +261,7 @@ impl<'t> BodyParser<'_, 't> {
             self.later_types = Some(self.later_types());
         }
         let Some(&ty) = self.later_types.as_ref().and_then(|types| types.get(&name)) else {
-            let known = self.tokens.regs.names.iter().zip(&self.scope.regs).filter(|(_, reg)| reg.is_some());
+            let known = self.tokens.regs().names.iter().zip(&self.scope.regs).filter(|(_, reg)| reg.is_some());
             let guess = did_you_mean(text, known.map(|(it, _)| Sigilled('%', it).to_string()));
             return Err(Error::syntax(position, format!("{text} is read before it is assigned{guess}")));
         };
@@ -406,7 +405,8 @@ fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> 
     let unknown =
         |name: &str| format!("unknown instruction `{word}`{}", did_you_mean(name, Op::ALL.iter().map(|op| op.name())));
     let named = |name: &str| Op::from_name(name).ok_or_else(|| unknown(name));
-    match at_dot(word) {
+    // Only these letters start an op that has a chunk.
+    match if word.starts_with(['l', 's']) || word.starts_with("at") { at_dot(word) } else { (word, None) } {
         (stem @ ("load" | "store"), rest) => {
             let (chunk, mark) = at_dot(rest.unwrap_or(""));
             let chunk = Chunk::from_name(chunk);
