@@ -7,7 +7,7 @@
 //! A variable's value is that of the nearest mark up the dominator tree. So on the way from one block to the next, the
 //! marks of the dominators that are left are undone, and those of the new ones are applied.
 
-use mach::collections::{Lists, Span};
+use mach::collections::Span;
 use mach::compiled::{Derivation, Home, Tracked, ValueLocation};
 
 use super::leftovers::{Lasting, Leftovers, arrived};
@@ -31,6 +31,9 @@ const OPEN: u32 = u32::MAX;
 struct Places {
     regs: RegSet,
     slot: u32,
+    /// The first of the tracks that have it now, and whether any ever does.
+    watcher: u32,
+    is_shown: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +41,9 @@ struct TrackState {
     /// The mark that holds now, and the virtual register that it shows.
     mark: u32,
     vreg: VReg,
+    /// Its neighbours among the tracks that have that.
+    before: u32,
+    after: u32,
     /// Where its open home is, if that is a place of the allocator's.
     place: Option<Location>,
     last_home: u32,
@@ -53,8 +59,7 @@ pub(super) struct LocationTracker<'a> {
     leftovers: Option<Leftovers>,
     lasting: Lasting,
 
-    /// By virtual register: the tracks that have it at some time, and where it is.
-    watchers: Lists<TrackId>,
+    /// By virtual register.
     places: Vec<Places>,
     /// What each register and slot holds, if some track may want that.
     in_regs: [VReg; 64],
@@ -75,9 +80,9 @@ pub(super) struct LocationTracker<'a> {
     path: Vec<(BlockId, usize)>,
     undo: Vec<(TrackId, u32)>,
     chain: Vec<BlockId>,
-    /// The marks of the current block that are still to come, and the first of them all.
+    /// The marks of the current block that are still to come, and the tracks whose values end with it.
     ahead: Span,
-    first_mark: u32,
+    locals: Vec<TrackId>,
     /// The block whose end the places are those of, unless the frame has been left.
     previous: Option<BlockId>,
     steps: usize,
@@ -110,10 +115,18 @@ fn vreg_of(code: &Code, held: Held) -> VReg {
 impl<'a> LocationTracker<'a> {
     pub fn new(input: Input<'a>, code: &'a Code, allocation: &'a Allocation, frame: Frame) -> Self {
         let (marks, vregs, slots) = (&code.debug.marks, code.vregs.len() + 64, allocation.slot_count as usize);
-        let unseen = TrackState { mark: NONE, vreg: VReg::NONE, place: None, last_home: NONE, is_fixed: false };
+        let unseen = TrackState {
+            mark: NONE,
+            vreg: VReg::NONE,
+            before: NONE,
+            after: NONE,
+            place: None,
+            last_home: NONE,
+            is_fixed: false,
+        };
         let (mut tracks, mut marks_of) =
             (vec![unseen; code.debug.tracks.len()], vec![Span::default(); code.blocks.len()]);
-        let mut watched = Vec::with_capacity(marks.len());
+        let mut places = vec![Places { regs: RegSet::EMPTY, slot: NONE, watcher: NONE, is_shown: false }; vregs];
         for (index, mark) in (0..).zip(marks) {
             let (own, track, vreg) = (&mut marks_of[mark.block], &mut tracks[mark.track], vreg_of(code, mark.held));
             *own = Span { start: if own.is_empty() { index } else { own.start }, end: index + 1 };
@@ -121,13 +134,8 @@ impl<'a> LocationTracker<'a> {
                 Some(last) => track.is_fixed && (last.held, last.derivation) == (mark.held, mark.derivation),
                 None => vreg == VReg::NONE,
             };
-            if vreg != VReg::NONE && vreg != track.vreg {
-                watched.push((vreg.index(), mark.track));
-            }
-            (track.mark, track.vreg) = (index, vreg);
+            (track.mark, places[vreg].is_shown) = (index, vreg != VReg::NONE);
         }
-        let mut watchers = Lists::default();
-        watchers.fill(vregs, watched.iter().copied());
         // The collector does not update a dead root. And a function's own registers are too many to be worth the time.
         let has_leftovers = input.options.optimise && !input.managed && input.function.states_locations();
         let mut tracker = Self {
@@ -136,9 +144,8 @@ impl<'a> LocationTracker<'a> {
             allocation,
             frame,
             leftovers: has_leftovers.then(|| Leftovers::find(code, allocation)),
-            lasting: Lasting::new(code, allocation, |vreg| !watchers[vreg.index()].is_empty()),
-            watchers,
-            places: vec![Places { regs: RegSet::EMPTY, slot: NONE }; vregs],
+            lasting: Lasting::new(code, allocation, |vreg| places[vreg].is_shown),
+            places,
             in_regs: [VReg::NONE; 64],
             held_regs: RegSet::EMPTY,
             in_slots: vec![VReg::NONE; slots],
@@ -152,7 +159,7 @@ impl<'a> LocationTracker<'a> {
             undo: Vec::new(),
             chain: Vec::new(),
             ahead: Span::default(),
-            first_mark: 0,
+            locals: Vec::new(),
             previous: None,
             steps: 0,
             most_steps: OWN_STEPS + STEPS_EACH * (code.instrs.len() + marks.len()),
@@ -161,7 +168,7 @@ impl<'a> LocationTracker<'a> {
             if tracker.tracks[track].is_fixed {
                 tracker.show(track, tracker.tracks[track].mark, 0);
             }
-            (tracker.tracks[track].mark, tracker.tracks[track].vreg) = (NONE, VReg::NONE);
+            tracker.tracks[track].mark = NONE;
         }
         tracker
     }
@@ -171,7 +178,7 @@ impl<'a> LocationTracker<'a> {
     }
 
     /// Ends a track's home at an offset, and starts another there.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, track: TrackId, new: Option<(ValueLocation, Derivation)>, offset: u32) {
         let state = &mut self.tracks[track];
         if let Some((last, before)) = self.homes.get_mut(state.last_home as usize)
@@ -199,7 +206,7 @@ impl<'a> LocationTracker<'a> {
     #[inline]
     fn rehouse(&mut self, track: TrackId, offset: u32) {
         let state = &mut self.tracks[track];
-        let Places { regs, slot } = self.places[state.vreg];
+        let Places { regs, slot, .. } = self.places[state.vreg];
         state.place = match state.place {
             Some(Location::Reg(reg)) if regs.contains(reg) => state.place,
             Some(Location::Slot(own)) if own == slot => state.place,
@@ -213,12 +220,29 @@ impl<'a> LocationTracker<'a> {
         self.settle(track, place.map(|place| (place, derivation)), offset);
     }
 
+    /// Moves a track to the list of another virtual register, or of none.
+    #[inline]
+    fn watch(&mut self, track: TrackId, new: VReg) {
+        let TrackState { vreg, before, after, .. } = self.tracks[track];
+        if vreg != VReg::NONE {
+            *self.tracks.get_mut(before as usize).map_or(&mut self.places[vreg].watcher, |it| &mut it.after) = after;
+            self.tracks.get_mut(after as usize).into_iter().for_each(|it| it.before = before);
+        }
+        self.tracks[track].vreg = new;
+        if new != VReg::NONE {
+            let first = std::mem::replace(&mut self.places[new].watcher, track.index() as u32);
+            (self.tracks[track].before, self.tracks[track].after) = (NONE, first);
+            self.tracks.get_mut(first as usize).into_iter().for_each(|it| it.before = track.index() as u32);
+        }
+    }
+
     /// Makes a mark, or none, the one that holds for a track.
     #[inline]
     fn show(&mut self, track: TrackId, index: u32, offset: u32) {
         let mark = self.code.debug.marks.get(index as usize);
-        let (state, held) = (&mut self.tracks[track], mark.map_or(Held::Nothing, |it| it.held));
-        (state.mark, state.vreg) = (index, vreg_of(self.code, held));
+        let held = mark.map_or(Held::Nothing, |it| it.held);
+        self.tracks[track].mark = index;
+        self.watch(track, vreg_of(self.code, held));
         let place = match held {
             Held::VReg(_) | Held::Arrived(_) => return self.rehouse(track, offset),
             Held::Cell(cell) => Some(ValueLocation::InFrame(self.below_cfa(self.frame.cell(cell)))),
@@ -237,15 +261,16 @@ impl<'a> LocationTracker<'a> {
     fn apply(&mut self, index: u32, offset: u32) {
         let track = self.code.debug.marks[index as usize].track;
         if !self.tracks[track].is_fixed {
-            if !self.code.debug.tracks[track].is_local {
-                self.undo.push((track, self.tracks[track].mark));
+            match self.code.debug.tracks[track].is_local {
+                true => self.locals.push(track),
+                false => self.undo.push((track, self.tracks[track].mark)),
             }
             self.show(track, index, offset);
         }
     }
 
     /// Applies the marks that come before an instruction of the current block.
-    #[inline]
+    #[inline(always)]
     fn reach(&mut self, at: u32, offset: u32) {
         while !self.ahead.is_empty() && self.code.debug.marks[self.ahead.start as usize].at <= at {
             self.apply(self.ahead.start, offset);
@@ -254,18 +279,18 @@ impl<'a> LocationTracker<'a> {
     }
 
     /// Tells the tracks that have a virtual register, and are at some place or at none, to look again.
-    #[inline]
+    #[inline(always)]
     fn notify(&mut self, vreg: VReg, place: Option<Location>, offset: u32) {
-        self.steps += self.watchers[vreg.index()].len();
-        for index in 0..self.watchers[vreg.index()].len() {
-            let track = self.watchers[vreg.index()][index];
-            if self.tracks[track].vreg == vreg && self.tracks[track].place == place {
-                self.rehouse(track, offset);
+        let mut next = self.places[vreg].watcher;
+        while let Some(&TrackState { place: own, after, .. }) = self.tracks.get(next as usize) {
+            if own == place {
+                self.rehouse(TrackId::new(next as usize), offset);
             }
+            (next, self.steps) = (after, self.steps + 1);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn overwrite(&mut self, place: Location, offset: u32) {
         let vreg = match place {
             Location::Reg(reg) if self.held_regs.contains(reg) => {
@@ -283,16 +308,16 @@ impl<'a> LocationTracker<'a> {
         self.notify(vreg, Some(place), offset);
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, vreg: VReg, place: Location, offset: u32) {
-        let Places { regs, slot: own } = self.places[vreg];
+        let Places { regs, slot: own, is_shown, .. } = self.places[vreg];
         match place {
             Location::Reg(reg) if regs.contains(reg) => return,
             Location::Slot(slot) if slot == own => return,
             _ => self.overwrite(place, offset),
         }
         match place {
-            _ if self.watchers[vreg.index()].is_empty() => return,
+            _ if !is_shown => return,
             Location::Reg(reg) if reg != self.code.scratch && reg.index() < 64 => {
                 self.in_regs[reg.index()] = vreg;
                 self.held_regs |= reg;
@@ -322,7 +347,7 @@ impl<'a> LocationTracker<'a> {
         if !goes_straight_on {
             self.take_places(block, offset);
         }
-        (self.ahead, self.first_mark) = (self.marks_of[block], self.marks_of[block].start);
+        self.ahead = self.marks_of[block];
         self.reach(code.blocks[block].instrs.start, offset);
     }
 
@@ -336,17 +361,15 @@ impl<'a> LocationTracker<'a> {
                 }
             }
             (self.path, self.ahead) = Default::default();
-            self.watchers.fill(self.places.len(), [].into_iter());
         }
     }
 
     /// Gives the tracks the marks that hold at the end of a block's immediate dominator.
     fn follow_dominators(&mut self, block: BlockId, offset: u32) {
         let debug = &self.code.debug;
-        for mark in &debug.marks[self.first_mark as usize..self.ahead.start as usize] {
-            if debug.tracks[mark.track].is_local && self.tracks[mark.track].mark != NONE {
-                self.show(mark.track, NONE, offset);
-            }
+        while let Some(track) = self.locals.pop() {
+            self.watch(track, VReg::NONE);
+            self.settle(track, None, offset);
         }
         let mut above = debug.parents[block];
         while block.index() != 0 && !self.is_on_path[above] {
@@ -389,8 +412,9 @@ impl<'a> LocationTracker<'a> {
         places.extend(
             self.lasting.at(self.code.blocks[block].instrs.start).map(|vreg| (vreg, self.allocation.slot(vreg))),
         );
+        self.steps += places.len();
         for (vreg, place) in places {
-            if !self.watchers[vreg.index()].is_empty() {
+            if self.places[vreg].is_shown {
                 self.put(vreg, place, offset);
                 match place {
                     Location::Reg(reg) => kept |= reg,
@@ -446,7 +470,7 @@ impl<'a> LocationTracker<'a> {
     fn forget_dead_roots(&mut self, at: usize, offset: u32) {
         let (code, instr) = (self.code, &self.code.instrs[at]);
         for input in code.operands(instr.inputs()).iter().filter(|it| it.is_last && code.vregs[it.vreg].is_root) {
-            let Places { regs, slot } = self.places[input.vreg];
+            let Places { regs, slot, .. } = self.places[input.vreg];
             let places = regs.iter().map(Location::Reg).chain((slot != NONE).then_some(Location::Slot(slot)));
             places.for_each(|place| self.overwrite(place, offset));
         }

@@ -140,8 +140,16 @@ impl Relaxation {
         self.move_in_order(out.unwind.iter_mut().map(|it| &mut it.0));
         self.move_in_order(out.origins.iter_mut().map(|it| &mut it.0));
         self.move_in_order(out.listing.iter_mut().map(|it| &mut it.offset));
-        for span in out.homes.iter_mut().map(|it| &mut it.code).chain(&mut out.data_in_code) {
-            *span = Span { start: self.moved(span.start), end: self.moved(span.end) };
+        // Most are near the one before them, so a search is seldom needed.
+        let (widened, mut near) = (&self.widened, 0);
+        let homes = out.homes.iter_mut().map(|it| &mut it.code).chain(&mut out.data_in_code);
+        for offset in homes.flat_map(|Span { start, end }| [start, end]) {
+            let is_before = |index: usize| widened.get(index).is_some_and(|it| it.0 < *offset);
+            near += usize::from(is_before(near));
+            if is_before(near) || near > 0 && !is_before(near - 1) {
+                near = widened.partition_point(|it| it.0 < *offset);
+            }
+            *offset += widened[..near].last().map_or(0, |it| it.1);
         }
     }
 

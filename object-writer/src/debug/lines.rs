@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use gimli::constants as dw;
 use mach::compiled::{CompiledFunction, Site};
-use mach::{Binding, Detail, Function, Instruction, Location, LocationId, Name, Op, Syntax};
+use mach::{Binding, Detail, Function, Instruction, Location, Module, Name, Op, Syntax};
 
 use super::Unit;
 use super::part::{Bytes, Part, Patch};
@@ -104,14 +104,14 @@ impl Unit<'_> {
 
 /// The first instruction that is no part of the prologue. That includes those with no location; and if a parameter
 /// lives in memory, those with the function's own, which put it there.
-fn first_of_body(function: &Function) -> u32 {
+fn first_of_body(module: &Module, function: &Function) -> u32 {
     let is_straight = |it: &&Instruction| !matches!(it.op.syntax(), Syntax::Control | Syntax::Call);
     let start = function.body.iter().take_while(is_straight);
     let has_stored_parameter = start.clone().any(|it| {
         it.op == Op::Parameter && matches!(it.detail, Detail::Variable(it) if it.binding != Binding::Register)
     });
     let is_early = |it: &&Instruction| {
-        it.location == LocationId::NONE
+        Place::of(module.location(it.location)).is_none()
             || matches!(it.op, Op::Variable | Op::Parameter | Op::Slot)
             || has_stored_parameter && it.location == function.location
     };
@@ -126,7 +126,7 @@ struct Row {
 }
 
 impl FunctionWriter<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn place_of(&mut self, instruction: &Instruction, describes_itself: bool) -> Option<Place> {
         let module = self.unit.module;
         if !describes_itself {
@@ -137,15 +137,18 @@ impl FunctionWriter<'_> {
         Some(Place { file: module.source_name(), line: self.last_line, column })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn place_of_site(&mut self, function: &Function, site: Site) -> Option<Place> {
-        let describes_itself = site.inlined.map_or(self.describes_itself, |it| self.outline(it.0).describes_itself);
-        self.place_of(site.source(self.unit.module, function)?, describes_itself)
+        let (function, describes_itself) = match site.inlined {
+            None => (function, self.describes_itself),
+            Some((index, _)) => (&self.unit.module.functions()[index as usize], self.outline(index).describes_itself),
+        };
+        self.place_of(function.body.get(site.instruction as usize)?, describes_itself)
     }
 
     /// Code with no location of its own continues the line before it.
     pub(super) fn lines(&mut self, function: &Function, compiled: &CompiledFunction) {
-        let first = if self.describes_itself { 0 } else { first_of_body(function) };
+        let first = if self.describes_itself { 0 } else { first_of_body(self.unit.module, function) };
         let (mut row, mut is_in_prologue) = (None, true);
         if let Some(place) = self.unit.place_of_function(function, self.describes_itself) {
             self.row(&mut row, compiled, (0, place), false);
@@ -169,7 +172,7 @@ impl FunctionWriter<'_> {
     }
 
     /// A debugger stops only at a *statement*, which is the first row of a line.
-    #[inline]
+    #[inline(always)]
     fn row(
         &mut self,
         last: &mut Option<Row>,

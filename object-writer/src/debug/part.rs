@@ -71,14 +71,21 @@ impl Bytes {
         self.bytes.extend_from_slice(&bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unsigned(&mut self, number: impl Into<u64>) {
         let mut number: u64 = number.into();
-        while number >= 0x80 {
-            self.u8(number as u8 | 0x80);
-            number >>= 7;
+        let more = |shift: u32| (number >> shift) as u8 | 0x80;
+        match number {
+            ..0x80 => self.u8(number as u8),
+            0x80..0x4000 => self.put([more(0), (number >> 7) as u8]),
+            _ => {
+                while number >= 0x80 {
+                    self.u8(number as u8 | 0x80);
+                    number >>= 7;
+                }
+                self.u8(number as u8);
+            }
         }
-        self.u8(number as u8);
     }
 
     #[inline]
@@ -148,10 +155,18 @@ pub(super) struct Part {
     shape_numbers: HashMap<Shape, u16>,
     /// The entry that is being written: its offset, its patch, and its shape so far.
     open: (u32, usize, Shape),
-    /// The shape of the entry before it, with its number.
-    last: (Shape, u16),
+    /// The last shapes, with their numbers, by their count of attributes.
+    recent: [(Shape, u16); 8],
     /// The entries of the variables that give the extents of arrays.
     pub extents: Vec<(LocationId, u32)>,
+}
+
+#[cold]
+fn number_of(shape: Shape, shapes: &mut Vec<Shape>, numbers: &mut HashMap<Shape, u16>) -> u16 {
+    *numbers.entry(shape).or_insert_with(|| {
+        shapes.push(shape);
+        shapes.len() as u16 - 1
+    })
 }
 
 /// An entry is [`begin`](Self::begin), its attributes, and then [`leaf`](Self::leaf), or [`parent`](Self::parent), its
@@ -165,17 +180,14 @@ impl Part {
     }
 
     /// Returns the offset of the entry.
-    #[inline]
+    #[inline(always)]
     pub fn leaf(&mut self) -> u32 {
         let (offset, patch, shape) = self.open;
-        if shape != self.last.0 {
-            let add = || {
-                self.shapes.push(shape);
-                self.shapes.len() as u16 - 1
-            };
-            self.last = (shape, *self.shape_numbers.entry(shape).or_insert_with(add));
+        let recent = &mut self.recent[usize::from(shape.count) % 8];
+        if shape != recent.0 {
+            *recent = (shape, number_of(shape, &mut self.shapes, &mut self.shape_numbers));
         }
-        self.info.patches[patch].1 = Patch::Shape(self.last.1);
+        self.info.patches[patch].1 = Patch::Shape(recent.1);
         offset
     }
 

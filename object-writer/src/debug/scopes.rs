@@ -66,7 +66,9 @@ impl<'a> FunctionWriter<'a> {
     #[inline]
     pub fn outline(&mut self, function: u32) -> &Rc<Outline> {
         let (unit, functions) = (self.unit, self.unit.module.functions());
-        self.outlines.resize(functions.len(), None);
+        if self.outlines.is_empty() {
+            self.outlines = vec![None; functions.len()];
+        }
         self.outlines[function as usize]
             .get_or_insert_with(|| Rc::new(Outline::new(unit, &functions[function as usize])))
     }
@@ -147,6 +149,9 @@ impl<'a> FunctionWriter<'a> {
     fn cover(&mut self, compiled: &CompiledFunction) {
         let (mut current, end) = (self.node(0, 0), compiled.code.len() as u32);
         self.nodes[0].ranges.push(Span { start: 0, end });
+        if self.frames[0].outline.scopes.len() == 1 && compiled.sites.iter().all(|it| it.inlined.is_none()) {
+            return;
+        }
         for &(offset, origin) in compiled.origins.iter().filter(|it| it.0 < end).chain(&[(end, None)]) {
             let next = origin.map_or(0, |at| self.node_at(compiled, compiled.sites[at as usize]));
             let (mut left, mut entered) = (current as usize, next as usize);

@@ -30,8 +30,8 @@ fn tracked_from<'a>(compiled: &'a CompiledFunction, frame: &Frame, owner: Owner)
 /// Whether some code has anything in common with a scope. An empty stretch stands for all the code.
 #[inline]
 fn overlaps(code: Span, ranges: &[Span]) -> bool {
-    code.is_empty()
-        || ranges.get(ranges.partition_point(|it| it.end <= code.start)).is_some_and(|it| it.start < code.end)
+    let first = if ranges.len() == 1 { 0 } else { ranges.partition_point(|it| it.end <= code.start) };
+    code.is_empty() || ranges.get(first).is_some_and(|it| it.start < code.end && code.start < it.end)
 }
 
 fn covers(code: Span, ranges: &[Span]) -> bool {
@@ -54,8 +54,17 @@ fn with_constant(out: &mut Bytes, number: i64, op: gimli::DwOp) {
 }
 
 /// The expression for a piece, while it is in one of its homes.
-#[inline]
-fn expression(out: &mut Bytes, &Home { place, mut derivation, .. }: &Home, Piece { bytes, depth, .. }: Piece) {
+#[inline(always)]
+fn expression(out: &mut Bytes, home: &Home, piece: Piece) {
+    match home.place {
+        ValueLocation::Register(number @ ..32) if piece.depth == 0 && home.derivation == Derivation::SAME => {
+            out.u8(dw::DW_OP_reg0.0 + number as u8)
+        }
+        _ => any_expression(out, home, piece),
+    }
+}
+
+fn any_expression(out: &mut Bytes, &Home { place, mut derivation, .. }: &Home, Piece { bytes, depth, .. }: Piece) {
     if depth == 0 && bytes <= u32::from(derivation.bits) / 8 {
         (derivation.bits, derivation.is_signed) = (64, false);
     }
@@ -131,7 +140,7 @@ impl Unit<'_> {
 
 impl FunctionWriter<'_> {
     /// Adds an entry to the list of the variable at hand. The first starts the list.
-    #[inline]
+    #[inline(always)]
     fn list_entry(
         &mut self,
         compiled: &CompiledFunction,

@@ -92,6 +92,32 @@ __attribute__((noinline)) int larger(int a, int b) {
     return best;
 }
 
+// Nothing reads `step`, so it has no phi where the paths meet.
+__attribute__((noinline)) int unread(int a) {
+    int step = 1;
+    TICK;
+    if (a > 1) {
+        step = 2;
+        input[5]++;
+        TICK;
+    }
+    input[5]--;
+    TICK;
+    return a;
+}
+
+// The loop overwrites the registers that the dead parameters came in.
+__attribute__((noinline)) int crowded(int n, int a, int b, int c, int d, int e) {
+    int sum = a + b * c + d * e;
+    do {
+        TICK;
+        int p = input[0], q = input[1], r = input[2], s = input[3], t = input[4], u = input[5];
+        TICK;
+        sum += (p * q + r) * (s * t + u) + (p ^ s) * (q ^ t) * (r ^ u);
+    } while (--n);
+    return sum;
+}
+
 int main(void) {
     int sum = 0, previous = 0;
     // This is unrolled.
@@ -121,6 +147,7 @@ int main(void) {
         if (sum++ % 3 == 0)
             break;
     }
+    sum += unread(input[0]) + unread(input[1]) + crowded(input[0], 11, 12, 13, 14, 15);
     sum += factorial(3) + shadows(sum > 0 || previous ? 1 : 2);
     TICK;
     return sum == 0;

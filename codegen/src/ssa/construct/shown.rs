@@ -1,7 +1,7 @@
 //! For debuggers: gives each variable its track, and makes a mark wherever it gets a value.
 
 use hashbrown::HashMap;
-use mach::collections::{Lists, refill};
+use mach::collections::refill;
 use mach::compiled::{Owner, VariablePart};
 use mach::flow::Block;
 use mach::{Arg, Binding, Detail, Function, Instruction, LocationId, Op, Reg, Variable};
@@ -16,9 +16,10 @@ const MAX_TRACKS: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Marker {
-    /// By register: the tracks that follow it, each with the instruction that it does so from.
-    followers: Lists<(TrackId, u32)>,
-    pairs: Vec<(usize, (TrackId, u32))>,
+    /// By register: the last of the tracks that follow it, as an index into `followers`.
+    last_follower: Vec<u32>,
+    /// Each with the instruction that it follows its register from, and the one before it.
+    followers: Vec<(TrackId, u32, u32)>,
     /// By declaration: its track, unless that follows a cell.
     tracks: Vec<Option<TrackId>>,
     /// By the first declaration of a variable that is given its values one by one: the tracks of its parts.
@@ -40,7 +41,8 @@ impl Marker {
         if !options.debug {
             return;
         }
-        self.pairs.clear();
+        self.followers.clear();
+        refill(&mut self.last_follower, function.reg_types.len(), u32::MAX);
         self.parts.clear();
         self.tracks.clear();
         self.at = 0;
@@ -49,11 +51,15 @@ impl Marker {
             let track = graph.debug.add_track(track);
             match cell(reg) {
                 Some(cell) => graph.debug.append(Anchor::Start(Block::ENTRY), track, Shown::of(Source::Cell(cell))),
-                None => this.pairs.push((reg.index(), (track, from))),
+                None => {
+                    let before = std::mem::replace(&mut this.last_follower[reg], this.followers.len() as u32);
+                    this.followers.push((track, from, before));
+                }
             }
             cell(reg).is_none().then_some(track)
         };
-        for (at, instruction) in (0..).zip(&function.body) {
+        for (at, instruction) in (0..).zip(if function.size() < function.body.len() { &function.body[..] } else { &[] })
+        {
             let Detail::Variable(Variable { name, ty, binding }) = instruction.detail else { continue };
             if self.tracks.is_empty() {
                 refill(&mut self.tracks, function.body.len(), None);
@@ -79,7 +85,6 @@ impl Marker {
                 follow(self, graph, reg, Track { is_local, ..whole(Owner::Register(reg)) }, 0);
             }
         }
-        self.followers.fill(counts.len(), self.pairs.iter().copied());
     }
 
     fn track_of_part(&mut self, graph: &mut Graph, first: u32, offset: u32, bytes: u32) -> Option<TrackId> {
@@ -95,9 +100,12 @@ impl Marker {
 
     /// A register has got a value.
     pub fn assigned(&self, graph: &mut Graph, reg: Reg, value: Value) {
-        for &(track, _) in self.followers[reg.index()].iter().filter(|it| it.1 <= self.at) {
-            let end = graph.anchor_before(self.block, NONE);
-            graph.debug.append(end, track, Shown::value(value));
+        let (end, mut next) = (graph.anchor_before(self.block, NONE), self.last_follower[reg]);
+        while let Some(&(track, from, before)) = self.followers.get(next as usize) {
+            if from <= self.at {
+                graph.debug.append(end, track, Shown::value(value));
+            }
+            next = before;
         }
     }
 

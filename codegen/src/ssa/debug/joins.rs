@@ -4,15 +4,16 @@
 //! construction, the iterated dominance frontiers of the marks. A new mark shows the value that all edges bring, or the
 //! phi that has just those values as its arguments, or else nothing.
 
-use mach::collections::{Lists, refill};
+use mach::collections::{Lists, Span, refill};
 use mach::flow::Block;
 use mach::limits::TooTangled;
 
-use super::{Anchor, Shown, Source, TrackId};
+use super::{Anchor, Mark, Shown, Source, TrackId};
 use crate::ssa::frontiers::Frontiers;
 use crate::ssa::{Graph, Value};
 
-/// The steps that any function may take, and that each node and mark adds. With more, no variable is shown.
+/// The steps that any function may take, and that each node and mark adds. With more, no variable that needs
+/// a new mark is shown.
 const OWN_STEPS: usize = 2_000_000;
 const STEPS_EACH: usize = 64;
 /// How many of a join's phis are tried.
@@ -32,6 +33,9 @@ pub struct Joins {
     frontiers: Frontiers,
     pairs: Vec<(usize, Block)>,
     marked: Lists<Block>,
+    /// The marks of the tracks that have several, each as its index plus one; and by block, which of those it has.
+    repeated: Vec<(TrackId, u32)>,
+    repeated_in: Vec<Span>,
     /// By block: the last track that was found to have a mark at its start, and to need one there.
     has_mark: Vec<Option<TrackId>>,
     needs_mark: Vec<Option<TrackId>>,
@@ -49,10 +53,19 @@ pub struct Joins {
     path: Vec<(Block, usize)>,
 }
 
+/// With marks in one block alone, a track has no value at any join that the block does not dominate.
+fn is_spread(blocks: &[Block]) -> bool {
+    blocks.first() != blocks.last()
+}
+
 impl Joins {
     #[inline]
     pub fn run(&mut self, graph: &mut Graph) {
-        if graph.debug.is_kept() && (self.add_marks(graph).is_err() || graph.debug.is_overfull()) {
+        if graph.debug.is_kept() && self.add_marks(graph).is_err() {
+            let marks = graph.debug.marks.iter_mut().filter(|mark| is_spread(&self.marked[mark.track.index()]));
+            marks.for_each(|mark| mark.shown = Shown::UNKNOWN);
+        }
+        if graph.debug.is_overfull() {
             graph.debug.forget_all();
         }
     }
@@ -72,19 +85,40 @@ impl Joins {
 
     /// Adds the new marks, which show nothing yet. Returns whether there are any.
     fn place(&mut self, graph: &mut Graph) -> Result<bool, TooTangled> {
+        let (debug, mut is_any) = (&graph.debug, false);
+        refill(&mut self.current, debug.tracks.len(), 0);
+        for mark in debug.marks.iter().filter(|it| !debug.tracks[it.track].is_local) {
+            self.current[mark.track] += 1;
+            is_any |= self.current[mark.track] > 1;
+        }
+        if !is_any {
+            return Ok(false);
+        }
         self.pairs.clear();
         self.starts.clear();
+        self.repeated.clear();
+        refill(&mut self.repeated_in, graph.blocks.len(), Span::default());
         for &block in &graph.order {
+            let start = self.repeated.len();
             for anchor in graph.anchors(block) {
-                for mark in graph.debug.marks_at(anchor).filter(|it| !graph.debug.tracks[it.track].is_local) {
-                    self.pairs.push((mark.track.index(), block));
-                    self.starts.extend((anchor == Anchor::Start(block)).then_some((mark.track.index(), block)));
+                let mut number = debug.list(anchor).first;
+                while let Some(&Mark { track, next, .. }) = debug.marks.get((number as usize).wrapping_sub(1)) {
+                    if self.current[track] > 1 {
+                        self.pairs.push((track.index(), block));
+                        self.starts.extend((anchor == Anchor::Start(block)).then_some((track.index(), block)));
+                        self.repeated.push((track, number));
+                    }
+                    number = next;
                 }
             }
+            self.repeated_in[block] = Span::new(start, self.repeated.len());
         }
         let (tracks, most) =
             (graph.debug.tracks.len(), OWN_STEPS + STEPS_EACH * (graph.nodes.len() + graph.debug.marks.len()));
         self.marked.fill(tracks, self.pairs.iter().copied());
+        if !(0..tracks).any(|track| is_spread(&self.marked[track])) {
+            return Ok(false);
+        }
         self.marked_at_start.fill(tracks, self.starts.iter().copied());
         self.frontiers.find(graph, &graph.dominators, most)?;
         refill(&mut self.has_mark, graph.blocks.len(), None);
@@ -92,9 +126,8 @@ impl Joins {
         self.new.clear();
         let (mut steps, mut edges) = (0, 0);
         for track in (0..tracks).map(TrackId::new) {
-            // With marks in one block alone, it has no value at any join that the block does not dominate.
             let blocks = &self.marked[track.index()];
-            if blocks.first() == blocks.last() {
+            if !is_spread(blocks) {
                 continue;
             }
             self.marked_at_start[track.index()].iter().for_each(|&block| self.has_mark[block] = Some(track));
@@ -114,6 +147,7 @@ impl Joins {
                 }
             }
             TooTangled::check(steps + edges, most)?;
+            TooTangled::check(graph.debug.marks.len() + graph.blocks.len(), graph.debug.most_marks)?;
         }
         self.merges.fill(graph.blocks.len(), self.new.iter().copied());
         refill(&mut self.brought, edges, 0);
@@ -133,12 +167,9 @@ impl Joins {
                 self.undo.drain(length..).rev().for_each(|(track, mark)| self.current[track] = mark);
             }
             self.path.push((block, self.undo.len()));
-            for anchor in graph.anchors(block) {
-                let mut number = graph.debug.list(anchor).first;
-                while let Some(mark) = graph.debug.marks.get((number as usize).wrapping_sub(1)) {
-                    self.undo.push((mark.track, std::mem::replace(&mut self.current[mark.track], number)));
-                    number = mark.next;
-                }
+            let new = self.merges[block.index()].iter().map(|merge| (merge.track, merge.mark + 1));
+            for (track, number) in new.chain(self.repeated[self.repeated_in[block].range()].iter().copied()) {
+                self.undo.push((track, std::mem::replace(&mut self.current[track], number)));
             }
             for merge in graph.successors(block).iter().flat_map(|join| &self.merges[join.index()]) {
                 self.brought[(merge.first + self.edge_index[block]) as usize] = self.current[merge.track];

@@ -185,10 +185,13 @@ impl DebugValues {
     }
 
     /// Adds a mark after those that are there.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, anchor: Anchor, track: TrackId, shown: Shown) {
         let new = self.new_mark(track, shown);
-        *self.list_mut(anchor) = self.join(self.list(anchor), new);
+        match self.list_mut(anchor) {
+            list @ List { first: 0, .. } => *list = new,
+            &mut list => *self.list_mut(anchor) = self.join(list, new),
+        }
     }
 
     /// Adds a mark before all others of a block.
@@ -244,7 +247,16 @@ impl Graph {
     }
 
     /// The places of a block, in their order.
+    #[inline]
     pub fn anchors(&self, block: Block) -> impl Iterator<Item = Anchor> {
-        [Anchor::Start(block)].into_iter().chain(self.nodes_of(block).map(|(value, _)| Anchor::After(value)))
+        let mut next = Some((Anchor::Start(block), self.first(block)));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let (anchor, value) = next?;
+                next = (value != Value::NONE).then(|| (Anchor::After(value), self.next(value)));
+                Some(anchor)
+            },
+        )
     }
 }

@@ -78,8 +78,8 @@ impl<'a> Locations<'a> {
         module.add_location(Location::new(self.file, line as u32, at - self.line_starts[line - 1] + 1))
     }
 
-    /// The same place, as a location that no other instruction has. Mach compiles some calls and jumps by whether
-    /// theirs is such, and that must not depend on whether there is debug information.
+    /// The same place, as a location that no other instruction has. Some code depends on which instructions share
+    /// theirs, and it must not depend on whether there is debug information.
     pub fn apart(&mut self, module: &mut Module, node: Option<u32>, at: Offset, before: LocationId) -> LocationId {
         let own = self.of(module, node, at);
         if self.source.debug_units.is_none() {

@@ -145,7 +145,7 @@ impl<'a> Body<'_, 'a> {
     pub fn locate(&mut self, instruction: &Instruction, is_alone: bool) {
         let (locations, module) = (&mut self.unit.locations, self.code.builder.module());
         self.location = match instruction.operation {
-            // A debugger stops at the jumps that clang's own code has without optimisation.
+            // A debugger stops where it does in clang's own unoptimised code, which on x86-64 has no such jump.
             Operation::Jump(to)
                 if !self.unit.target.is_arm64
                     && !is_alone
@@ -153,10 +153,14 @@ impl<'a> Body<'_, 'a> {
             {
                 return self.code.builder.set_location(LocationId::NONE);
             }
-            Operation::Jump(_) | Operation::Branch(..) | Operation::Call(_) => {
-                locations.apart(module, instruction.location, self.at, self.location)
+            // Nor has that any code for this.
+            Operation::Cast(_, "trunc", _)
+                if !self.unit.target.is_arm64
+                    && self.unit.source.has(&self.function.prototype.attributes, "optnone") =>
+            {
+                return self.code.builder.set_location(LocationId::NONE);
             }
-            _ => locations.of(module, instruction.location, self.at),
+            _ => locations.apart(module, instruction.location, self.at, self.location),
         };
         self.code.builder.set_location(self.location);
     }
