@@ -133,14 +133,14 @@ impl Bytes {
     }
 }
 
-/// What an abbreviation says of an entry. Every code that is used here fits in a byte.
+/// What an abbreviation says of an entry. The standard tags and forms each fit in a byte.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Shape {
     pub tag: u8,
     pub has_children: bool,
     pub count: u8,
-    /// Each with its form.
-    pub attributes: [[u8; 2]; 14],
+    pub attributes: [u16; 12],
+    pub forms: [u8; 12],
 }
 
 #[derive(Default)]
@@ -210,7 +210,8 @@ impl Part {
     #[inline]
     pub fn attribute(&mut self, attribute: DwAt, form: DwForm) -> &mut Bytes {
         let shape = &mut self.open.2;
-        shape.attributes[usize::from(shape.count)] = [attribute.0 as u8, form.0 as u8];
+        let index = usize::from(shape.count);
+        (shape.attributes[index], shape.forms[index]) = (attribute.0, form.0 as u8);
         shape.count += 1;
         &mut self.info
     }

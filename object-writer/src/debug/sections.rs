@@ -129,7 +129,10 @@ fn abbreviation(out: &mut Bytes, code: usize, shape: Shape) -> usize {
     out.unsigned(code as u64);
     out.unsigned(shape.tag);
     out.u8(shape.has_children.into());
-    shape.attributes[..shape.count.into()].as_flattened().iter().for_each(|&number| out.unsigned(number));
+    for (attribute, form) in shape.attributes.into_iter().zip(shape.forms).take(shape.count.into()) {
+        out.unsigned(attribute);
+        out.unsigned(form);
+    }
     out.put([0, 0]);
     code
 }
