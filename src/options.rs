@@ -48,7 +48,8 @@ impl Options {
         Self::for_target(&Triple::host().to_string())
     }
 
-    /// Lets the code use the extensions of a processor: `x86-64-v2`, `x86-64-v3`, or `native` for this machine's.
+    /// Lets the code use the extensions of a processor: `x86-64-v2`, `x86-64-v3`, `armv8.1-a`, or `native` for this
+    /// machine's.
     pub fn cpu(mut self, cpu: &str) -> Result<Self, Error> {
         self.machine = self.machine.with_cpu(cpu)?;
         Ok(self)

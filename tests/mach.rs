@@ -45,6 +45,9 @@ fn main() {
     for target in VARIANTS {
         trials.extend(cases.iter().flat_map(|(name, case)| behaviour(target, name, case)));
     }
+    for (name, case) in cases.iter().filter(|(_, case)| case.text.contains("atomic.")) {
+        trials.extend(behaviour(&support::LSE, name, case).into_iter().chain(formats(&support::LSE, name, case)));
+    }
     for target in TARGETS.iter().filter(|target| target.is_host()) {
         let programs = cases.iter().chain(&large).filter(|(_, case)| case.is_program());
         trials.extend(programs.flat_map(|(name, case)| in_jit(target, name, case)));

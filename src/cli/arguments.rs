@@ -124,7 +124,7 @@ pub struct Target {
     /// The target, such as aarch64-linux-gnu [default: the one that LLVM IR states, or this machine]
     #[arg(long = "target", value_name = "TRIPLE")]
     pub triple: Option<String>,
-    /// The processor whose extensions the code may use: x86-64-v2, x86-64-v3 or native [default: none]
+    /// The processor whose extensions the code may use: x86-64-v2, x86-64-v3, armv8.1-a or native [default: none]
     #[arg(long)]
     pub cpu: Option<String>,
     /// Add DWARF: for the locations that the file states, or else for the file itself

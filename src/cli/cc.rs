@@ -147,6 +147,7 @@ fn compile(job: &[OsString], ir: &Path, Unit { output, is_assembly }: Unit) -> R
     let value = |option| value_index(job, option).and_then(|at| job[at].to_str());
     // Of any other processor, only what all of its architecture have is used.
     let cpu = value("-target-cpu").filter(|cpu| ["x86-64-v2", "x86-64-v3"].contains(cpu));
+    let cpu = cpu.or(job.iter().any(|argument| argument == "+lse").then_some("armv8.1-a"));
     let target = Target {
         triple: None,
         cpu: cpu.map(Into::into),

@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 #[allow(unused_imports, reason = "each test program uses a part")]
-pub use target::{ARM64, TARGETS, Target, VARIANTS, X86_64, host_has};
+pub use target::{ARM64, LSE, TARGETS, Target, VARIANTS, X86_64, host_has};
 
 pub type Outcome<T = ()> = Result<T, Failed>;
 pub type Test = fn(&Path) -> Outcome;

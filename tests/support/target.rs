@@ -47,6 +47,9 @@ pub const VARIANTS: &[Target] = &[
     Target { name: "x86-64-v3", cpu: Some(("x86-64-v3", " avx2")), fuses_multiply_add: true, ..X86_64 },
 ];
 
+/// It changes only atomics.
+pub const LSE: Target = Target { name: "armv8.1-a", cpu: Some(("armv8.1-a", " atomics")), ..ARM64 };
+
 pub fn host_has(flag: &str) -> bool {
     fs::read_to_string("/proc/cpuinfo").is_ok_and(|flags| flags.contains(flag))
 }

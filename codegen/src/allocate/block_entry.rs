@@ -28,10 +28,11 @@ pub(super) struct Vote {
 }
 
 impl Pass<'_> {
-    pub(super) fn enter_block(&mut self) {
+    /// The registers are as the block `last` has left them.
+    pub(super) fn enter_block(&mut self, last: BlockId) {
         let block = self.block;
         if let Some(before) = self.only_predecessor(block) {
-            if before.index() + 1 != block.index() {
+            if before != last {
                 self.restore(self.out.blocks[before].exit);
             }
             let is_handler = self.code.is_handler(block);

@@ -32,7 +32,7 @@ mod spill_slots;
 use mach::collections::{Span, refill};
 use mach::limits::TooTangled;
 
-use crate::code::{BlockId, Code, VReg};
+use crate::code::{BlockId, Code, Opcode, VReg};
 use crate::machine::{PReg, RegSet};
 use liveness::{LiveIn, Liveness};
 pub use safepoints::Backup;
@@ -214,10 +214,20 @@ impl Pass<'_> {
     fn run(&mut self, block: BlockId) {
         let instrs = self.code.blocks[block].instrs;
         self.at = instrs.start;
+        let before = self.only_predecessor(block);
+        // A third of all blocks only lie on an edge. What is dead there is dropped at the next.
+        if let (Some(before), Opcode::Jump) = (before, self.code.instrs[instrs.start as usize].opcode) {
+            let state = self.out.blocks[before].exit;
+            (self.out.blocks[block].entry, self.out.blocks[block].exit) = (state, state);
+            return self.mark_start();
+        }
+        let last = self.block;
         self.mark_live_in(block);
-        self.enter_block();
+        self.enter_block(last);
         self.open_ranges();
-        self.out.blocks[block].entry = self.snapshot();
+        if before.is_none() || !self.code.debug.marks.is_empty() {
+            self.out.blocks[block].entry = self.snapshot();
+        }
         for at in instrs.start..instrs.end {
             self.at = at;
             self.mark_start();

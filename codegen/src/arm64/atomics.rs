@@ -1,13 +1,16 @@
-//! Atomic updates, as loops of exclusive loads and stores, which every arm64 has.
+//! Atomic updates, as one instruction of LSE, or else as a loop of exclusive loads and stores, which every arm64 has.
 
 use super::encode::*;
 use super::fields::{Field, Shift};
-use super::registers::{SCRATCH, SCRATCH2};
+use super::registers::{SCRATCH, SCRATCH2, ZR};
 use crate::emit::Assembler;
 use crate::machine::PReg;
 
 /// A narrow `value` that is compared has been extended to match the comparison.
 pub fn update(asm: &mut Assembler, op: Update, size: Size, order: Order, [old, address, value]: [PReg; 3]) {
+    if has_lse(asm) {
+        return update_at_once(asm, op, size, order, [old, address, value]);
+    }
     let (again, w) = (asm.label(), size.width());
     let combine = |asm: &mut Assembler, op: Alu| alu(asm, op, SCRATCH2, old, value, Shift::none(w));
     let keep_if = |asm: &mut Assembler, cond: Cond| {
@@ -35,8 +38,35 @@ pub fn update(asm: &mut Assembler, op: Update, size: Size, order: Order, [old, a
     cb(asm, Nonzero, W, SCRATCH, again);
 }
 
+fn has_lse(asm: &Assembler) -> bool {
+    asm.target.isa.extensions != 0
+}
+
+fn update_at_once(asm: &mut Assembler, op: Update, size: Size, order: Order, [old, address, value]: [PReg; 3]) {
+    let (op, prepared) = match op {
+        Replace => (Swp, None),
+        Sum => (Ldadd, None),
+        Difference => (Ldadd, Some(Sub)),
+        Both => (Ldclr, Some(Orn)),
+        Either => (Ldset, None),
+        Differing => (Ldeor, None),
+        Least => (Ldsmin, None),
+        Greatest => (Ldsmax, None),
+        Lowest => (Ldumin, None),
+        Highest => (Ldumax, None),
+    };
+    prepared.into_iter().for_each(|inverse| alu(asm, inverse, SCRATCH2, ZR, value, Shift::none(size.width())));
+    allow_lse(asm);
+    lse(asm, op, size, order, old, address, prepared.map_or(value, |_| SCRATCH2));
+}
+
 /// A narrow `expected` has been extended with zeros.
 pub fn compare_and_swap(asm: &mut Assembler, size: Size, order: Order, [old, address, expected, new]: [PReg; 4]) {
+    if has_lse(asm) {
+        mov(asm, size.width(), old, expected);
+        allow_lse(asm);
+        return cas(asm, size, order, old, new, address);
+    }
     let (again, done) = (asm.label(), asm.label());
     asm.bind(again);
     load_exclusive(asm, size, order, old, address);

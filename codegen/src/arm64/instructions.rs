@@ -34,7 +34,11 @@ instructions! {
         FloatBinary { Fmul "fmul" 0, Fdiv "fdiv" 1, Fadd "fadd" 2, Fsub "fsub" 3, Fmax "fmax" 4, Fmin "fmin" 5, Fnmul "fnmul" 8 }
         Fused { Fmadd "fmadd" 0, Fmsub "fmsub" 1 << 15, Fnmadd "fnmadd" 1 << 21, Fnmsub "fnmsub" 1 << 21 | 1 << 15 }
         Size { One "b" 0, Two "h" 1 << 30, Four "" 2 << 30, Eight "" 3 << 30 }
-        Order { Unordered "" 0, Acquiring "" 1, Releasing "" 2, Ordered "" 3 }
+        Order { Unordered "" 0, Acquiring "a" 1, Releasing "l" 2, Ordered "al" 3 }
+        Lse {
+            Ldadd "ldadd" 0, Ldclr "ldclr" 1, Ldeor "ldeor" 2, Ldset "ldset" 3, Ldsmax "ldsmax" 4, Ldsmin "ldsmin" 5,
+            Ldumax "ldumax" 6, Ldumin "ldumin" 7, Swp "swp" 8,
+        }
         /// What an atomic update writes. `Least` and `Greatest` are signed.
         Update { Replace "" 0, Sum "" 1, Difference "" 2, Both "" 3, Either "" 4, Differing "" 5, Least "" 6, Greatest "" 7, Lowest "" 8, Highest "" 9 }
         /// Processors that lack the feature do nothing for these: `xpaclri`, `paciasp`, `autiasp`, `bti c` and `bti j`.
@@ -136,6 +140,14 @@ instructions! {
         store_exclusive(size: Size, order: Order) [failed: EARLY_INT] [t, n] ()
             => 0x0800_7c00 | size.bits() | u32::from(order.halves()[1]) << 15 | dnm(t, n, failed),
             "st{}xr{size} {}, {}, [{}]", if order.halves()[1] { "l" } else { "" }, W.of(failed), size.width().of(t), X.of(n);
+        allow_lse() [] [] () => (), ".arch_extension lse";
+        lse(op: Lse, size: Size, order: Order) [d: INT] [n, m] ()
+            => 0x3820_0000 | size.bits() | (order.bits() & 1) << 23 | (order.bits() & 2) << 21 | op.bits() << 12 | dnm(d, n, m),
+            "{op}{order}{size} {}, {}, [{}]", size.width().of(m), size.width().of(d), X.of(n);
+        /// `expected` gets what was there.
+        cas(size: Size, order: Order) [] [expected, new, n] ()
+            => 0x08a0_7c00 | size.bits() | (order.bits() & 1) << 22 | (order.bits() & 2) << 14 | dnm(new, n, expected),
+            "cas{order}{size} {}, {}, [{}]", size.width().of(expected), size.width().of(new), X.of(n);
         atomic_update(op: Update, size: Size, order: Order) [d: EARLY_INT] [n, m] () => Sequence(|asm| atomics::update(asm, op, size, order, [d, n, m])), "";
         atomic_exchange(size: Size, order: Order) [d: EARLY_INT] [n, expected, new] ()
             => Sequence(|asm| atomics::compare_and_swap(asm, size, order, [d, n, expected, new])), "";

@@ -17,14 +17,17 @@ mod sequences;
 #[cfg(test)]
 mod tests;
 
-use registers::ARMV8;
 pub(crate) use registers::host_cpu;
+use registers::{ARMV8, ARMV8_1};
 
 use crate::machine::Description;
 
-pub(crate) static DESCRIPTIONS: [Description; 2] = [
-    Description { name: "arm64", isa: ARMV8, platform: platforms::ELF, managed: managed::STANDARD },
-    Description { name: "Apple's arm64", isa: ARMV8, platform: platforms::APPLE, managed: managed::APPLE },
-];
+const ELF: Description =
+    Description { name: "arm64", isa: ARMV8, platform: platforms::ELF, managed: managed::STANDARD };
+const APPLE: Description =
+    Description { name: "Apple's arm64", platform: platforms::APPLE, managed: managed::APPLE, ..ELF };
+
+pub(crate) static DESCRIPTIONS: [Description; 4] =
+    [ELF, APPLE, Description { isa: ARMV8_1, ..ELF }, Description { isa: ARMV8_1, ..APPLE }];
 
 pub(crate) struct Arm64;

@@ -52,7 +52,14 @@ pub const ARMV8: InstructionSet = InstructionSet {
     short_jumps: None,
 };
 
+/// Its one extension is LSE, which has an instruction for each atomic update.
+pub const ARMV8_1: InstructionSet = InstructionSet { cpu: "armv8.1-a", extensions: 1, ..ARMV8 };
+
 pub fn host_cpu() -> Option<&'static str> {
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("lse") {
+        return Some(ARMV8_1.cpu);
+    }
     cfg!(target_arch = "aarch64").then_some(ARMV8.cpu)
 }
 
