@@ -46,9 +46,12 @@ fn generate(name: &str, derived: String, paths: &[&str]) {
 }
 
 fn main() {
-    generate("rewrite.rs", isle::op_constructors(), &["src/optimise/rewrite.isle"]);
-    let arm64 = ["src/select/terms.isle", "src/arm64/terms.isle", "src/arm64/rules.isle"];
-    generate("arm64.rs", include!("src/arm64/instructions.rs"), &arm64);
-    let x86_64 = ["src/select/terms.isle", "src/x86_64/terms.isle", "src/x86_64/rules.isle"];
-    generate("x86_64.rs", include!("src/x86_64/instructions.rs"), &x86_64);
+    generate("rewrite.rs", isle::op_constructors(), &["src/optimise/rewrite.isle", "src/optimise/vectors.isle"]);
+    for (name, table) in
+        [("arm64", include!("src/arm64/instructions.rs")), ("x86_64", include!("src/x86_64/instructions.rs"))]
+    {
+        let [terms, rules, vectors] = ["terms", "rules", "vectors"].map(|file| format!("src/{name}/{file}.isle"));
+        let paths = ["src/select/terms.isle", "src/select/vector_terms.isle", &terms, &rules, &vectors];
+        generate(&format!("{name}.rs"), table, &paths);
+    }
 }

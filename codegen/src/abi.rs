@@ -152,7 +152,7 @@ impl<'a> Input<'a> {
         let symbol = self.implicit(match ty.representation() {
             Representation::F32 => Implicit::Fmaf,
             Representation::F64 => Implicit::Fma,
-            Representation::I32 | Representation::I64 => return Err("`fma` takes floats".into()),
+            Representation::I32 | Representation::I64 | Representation::V128 => return Err("`fma` takes floats".into()),
         });
         let (module, name) = (self.module, self.module.symbol_name(symbol));
         // The linker would take that for the library's, and it may well be the function that asks.
@@ -268,6 +268,11 @@ pub fn check(input: Input) -> Result<(), Error> {
                 further.try_for_each(|(form, _)| input.check_variadic(form)).map_err(located)?;
             }
             Detail::Struct(id) => input.check_variadic(Form::Struct(id)).map_err(located)?,
+            _ if instruction.op.is_extended()
+                && input.target.isa.architecture != mach::compiled::Architecture::X86_64 =>
+            {
+                return Err(located(format!("{} has no 80-bit floats", input.target.name)));
+            }
             _ if instruction.op == Op::Fma && !input.target.isa.fuses_multiply_add => {
                 input.fma_function(function.type_of(args[0])).map_err(located)?;
             }

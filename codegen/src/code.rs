@@ -36,7 +36,10 @@ mach::index_type! {
 /// A value that no instruction defines. It is never spilled: the allocator rematerialises it wherever it is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {
+    /// A vector has them in either half.
     Bits(Type, i64),
+    /// A vector with the bits of two other constants, the low half first.
+    Halves(VReg, VReg),
     Address(Symbol, i32),
     /// The high part of an address, which an access completes.
     Page(Symbol, i32),
@@ -46,6 +49,13 @@ pub enum Constant {
     Incoming(u32),
 }
 
+impl Constant {
+    /// Vectors of all types share their constants.
+    #[inline]
+    pub fn of_bits(ty: Type, bits: i64) -> Constant {
+        Constant::Bits(if ty.is_vector() { Type::I64x2 } else { ty }, bits)
+    }
+}
 /// For debuggers: what a variable's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
@@ -81,6 +91,8 @@ pub struct DebugMarks {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct VRegInfo {
     pub class: Class,
+    /// Whether it fills a float register. It then takes two slots, and no call preserves it.
+    pub is_vector: bool,
     pub is_root: bool,
     pub is_constant: bool,
     /// Of a constant: its index in `Code::constants`.
@@ -386,6 +398,14 @@ impl Code {
         self.constants[self.vregs[vreg].constant as usize]
     }
 
+    /// The halves of a constant that is a vector.
+    pub fn halves(&self, vreg: VReg) -> [i64; 2] {
+        match self.constant(vreg) {
+            Constant::Bits(_, bits) => [bits; 2],
+            Constant::Halves(low, high) => [self.halves(low)[0], self.halves(high)[0]],
+            other => unreachable!("{other:?} is no vector"),
+        }
+    }
     /// Where an exception in a block goes.
     pub fn handler(&self, block: BlockId) -> Option<BlockId> {
         self.regions[self.blocks[block].region].handler

@@ -44,7 +44,8 @@ impl<T: Rules> Dump<'_, T> {
             );
         }
         match code.constant(vreg) {
-            Constant::Bits(ty, bits) if ty.is_float() => format!("{ty}({bits:#x})"),
+            Constant::Halves(..) => format!("vector({:#x}, {:#x})", code.halves(vreg)[0], code.halves(vreg)[1]),
+            Constant::Bits(ty, bits) if ty.is_float() || ty.is_vector() => format!("{ty}({bits:#x})"),
             Constant::Bits(_, bits) => bits.to_string(),
             Constant::Address(symbol, offset) => format!("{}{offset:+}", SymbolText(self.input.module, symbol)),
             Constant::Local(offset) => format!("frame{offset:+}"),

@@ -7,7 +7,7 @@ macro_rules! matcher {
         // A constant that is not in scope would match anything.
         #[deny(non_snake_case)]
         pub(super) mod matcher {
-            use mach::Type::{F32, F64, I32, I64};
+            use mach::Type::{F32, F32x4, F64, F64x2, I8x16, I16x8, I32, I32x4, I64, I64x2};
             use mach::{Chunk, Ordering};
             type Unit = ();
             include!(concat!(env!("OUT_DIR"), "/", $file));

@@ -19,6 +19,7 @@ macro_rules! instructions {
         $(
             $(#[$choice_doc])*
             #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            #[allow(clippy::enum_variant_names, reason = "all of a target's choices share one namespace")]
             pub enum $choice { $($variant),* }
             pub use $choice::*;
 
@@ -50,6 +51,7 @@ macro_rules! instructions {
         $(
             $(#[$doc])*
             #[inline]
+            #[allow(clippy::too_many_arguments, reason = "one for each field and register")]
             pub fn $name(asm: &mut Assembler, $($lead: $lead_type,)* $($def: PReg,)* $($read: PReg,)* $($place: Operand,)? $($tail: $tail_type,)*) {
                 asm.forms += u32::from(!$format.is_empty());
                 if asm.is_listing() && !$format.is_empty() {

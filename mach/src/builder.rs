@@ -1,7 +1,8 @@
 //! Builds a function, one instruction after another. Mistakes are kept for the verifier to report.
 
 use crate::collections::{Names, Span};
-use crate::typing::{result_type, shared_type};
+use crate::types::any_vector;
+use crate::typing::{likely_vector, result_type, shared_type};
 use crate::{
     Arg, Binding, Chunk, Clause, DebugTypeId, Detail, Error, Function, FunctionOption, Group, Instruction, Label,
     LocationId, Module, Name, Op, Ordering, Position, Reg, Signature, SignatureId, StructId, Symbol, SymbolText,
@@ -23,9 +24,9 @@ pub(crate) enum Given {
 }
 
 impl Operand {
-    /// A literal of a stated type, from the bits of the integer or float.
+    /// A literal of a stated type, from the bits of the integer or float. A vector has them in every lane.
     pub fn typed(ty: Type, bits: i64) -> Self {
-        Self(Given::Typed(Arg::Const(ty.plain(), ty.normalise(bits))))
+        Self(Given::Typed(Arg::Const(ty.plain(), ty.uniform(bits))))
     }
 
     /// The register, if it is one.
@@ -39,11 +40,17 @@ impl Operand {
         matches!(self.0, Given::Typed(Arg::Symbol(_)))
     }
 
+    /// The bits of a literal that states its type.
+    #[doc(hidden)]
+    pub fn literal_bits(self) -> Option<i64> {
+        if let Given::Typed(Arg::Const(_, bits)) = self.0 { Some(bits) } else { None }
+    }
     /// A literal that cannot have the wanted type keeps its own.
     #[inline]
     pub(crate) fn settle(self, wanted: Type) -> Arg {
         match (self.0, wanted) {
             (Given::Typed(arg), _) => arg,
+            (_, any_vector!()) => self.in_every_lane(wanted),
             (Given::Int(n), Type::I32) if (-1 << 31..1 << 32).contains(&n) => Arg::Const(wanted, wanted.normalise(n)),
             (Given::Int(n), Type::I128) => Arg::Const(wanted, n),
             (Given::Int(n), Type::F32) => Arg::Const(wanted, (n as f32).to_bits().into()),
@@ -53,6 +60,17 @@ impl Operand {
             (Given::Float(x, _), Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::F64 | Type::I128) => {
                 Arg::Const(Type::F64, x.to_bits() as i64)
             }
+        }
+    }
+
+    fn in_every_lane(self, vector: Type) -> Arg {
+        let width = vector.lane_bits();
+        match (self.0, self.settle(vector.lane())) {
+            (Given::Int(n), _) if width < 32 && !(-1 << (width - 1)..1 << width).contains(&n) => {
+                Arg::Const(Type::I64, n)
+            }
+            (_, Arg::Const(ty, bits)) if ty == vector.lane() => Arg::Const(vector, vector.uniform(bits)),
+            (_, other) => other,
         }
     }
 }
@@ -447,6 +465,9 @@ impl<'m> Builder<'m> {
     fn shared_type(&self, op: Op, operands: &[Operand], result: Option<Type>) -> Type {
         let stated = |it: &Operand| if let Given::Typed(arg) = it.0 { Some(self.function.type_of(arg)) } else { None };
         shared_type(op, operands.iter().map(stated), result).unwrap_or_else(|| {
+            if op.is_vector() {
+                return likely_vector(op, operands.first().map_or(Type::I64, |&first| self.type_of(first)));
+            }
             let is_float = |(group, operand): (&Group, &Operand)| match group {
                 Group::Any => matches!(operand.0, Given::Float(..)),
                 _ => *group == Group::Float,

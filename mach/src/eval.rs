@@ -1,9 +1,10 @@
 //! What each pure op computes. It is written apart from the back ends, which fold constants through it.
 
+use crate::types::any_vector;
 use crate::{Op, Type};
 
 /// The result of a pure op on normalised constants, or `None` where Mach leaves it undefined or to the target.
-/// `from` is the type of the last operand, and `to` that of the result.
+/// `from` is the type of the last operand, and `to` that of the result. `vectors.rs` has the vector ops.
 pub fn eval(op: Op, from: Type, to: Type, [a, b, c]: [i64; 3]) -> Option<i64> {
     let bits = match (op, from) {
         (Op::Move | Op::Const | Op::BitsOfFloat | Op::FloatOfBits, _) => a,
@@ -11,7 +12,7 @@ pub fn eval(op: Op, from: Type, to: Type, [a, b, c]: [i64; 3]) -> Option<i64> {
         (_, Type::F32) => on_f32(op, to, [a, b, c])?,
         (_, Type::F64) => on_f64(op, to, [a, b, c])?,
         (_, Type::I32 | Type::I64 | Type::Val | Type::Addr) => on_integers(op, from.bits(), to, a, b)?,
-        (_, Type::I128) => return None,
+        (_, Type::I128 | any_vector!()) => return None,
     };
     Some(to.normalise(bits))
 }
@@ -82,7 +83,7 @@ fn float_bits(ty: Type, single: f32, double: f64) -> Option<i64> {
     match ty {
         Type::F32 => Some(single.to_bits().into()),
         Type::F64 => Some(double.to_bits() as i64),
-        Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 => None,
+        Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 | any_vector!() => None,
     }
 }
 

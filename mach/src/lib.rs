@@ -10,6 +10,7 @@ pub mod flow;
 pub mod interpret;
 pub mod limits;
 pub mod roots;
+pub mod vectors;
 
 mod builder;
 mod builtin_runtime;

@@ -23,6 +23,31 @@ pub enum Group {
     F32,
     F64,
     Val,
+    /// These six are shared too. Each is some of the vector types.
+    Vector,
+    IntVector,
+    FloatVector,
+    /// Lanes of 8 or 16 bits.
+    SmallVector,
+    /// Integer lanes of up to 32 bits.
+    ShortVector,
+    /// Integer lanes of 16 or 32 bits.
+    MiddleVector,
+    /// Any vector, or any of floats, whatever the others are.
+    OtherVector,
+    OtherFloatVector,
+    /// Of the shared vector: a register for one lane.
+    Lane,
+    /// The vector of integers with lanes as wide as the shared one's, twice as wide, or half as wide.
+    Mask,
+    Wider,
+    Narrower,
+    I8x16,
+    I16x8,
+    I32x4,
+    I64x2,
+    F32x4,
+    F64x2,
 }
 
 /// How an instruction is written, and what it carries beside its operands.
@@ -74,6 +99,10 @@ const MANAGED: u32 = 1 << 18;
 const UNMANAGED: u32 = 1 << 19;
 /// The next instruction is not reached from this one.
 const LEAVES: u32 = 1 << 20;
+/// `vectors.rs` says what it computes.
+const VECTOR: u32 = PURE | 1 << 21;
+/// Only for x86-64. No rule selects it, and no pass computes it.
+const EXTENDED: u32 = UNMANAGED | 1 << 22;
 
 struct Row {
     syntax: Syntax,
@@ -200,6 +229,83 @@ ops! {
     Fngt "fngt" Test (Float, Float) -> OtherInt, PURE, "Not greater; true with a NaN.";
     Fge "fge" Test (Float, Float) -> OtherInt, PURE, "Greater or equal; false with a NaN.";
     Fnge "fnge" Test (Float, Float) -> OtherInt, PURE, "Not greater or equal; true with a NaN.";
+
+    Vcast "vcast" Plain (Vector) -> OtherVector, VECTOR, "The same bits, as another vector.";
+    Vpair "vpair" Plain (I64, I64) -> OtherVector, VECTOR, "The vector with these halves, the low one first.";
+    Vsplat "vsplat" Plain (Lane) -> Vector, VECTOR, "The operand in every lane.";
+    Vextract "vextract" Plain (Vector, I32) -> Lane, VECTOR, "The lane at a literal index. A narrow one has zeros above.";
+    Vinsert "vinsert" Plain (Vector, Lane, I32) -> Vector, VECTOR, "The vector with a new lane at a literal index.";
+    Vpermute "vpermute" Plain (Vector, I64) -> Vector, VECTOR, "In lane n, the lane that hex digit n of a literal names, from the right.";
+    Vswizzle "vswizzle" Plain (I8x16, I8x16) -> I8x16, VECTOR, "The bytes of the first that those of the second name; 0 for a number from 16 up.";
+    VzipLow "vzip.low" Plain (Vector, Vector) -> Vector, VECTOR, "The lanes of the two low halves, by turns.";
+    VzipHigh "vzip.high" Plain (Vector, Vector) -> Vector, VECTOR, "The lanes of the two high halves, by turns.";
+    VunzipEven "vunzip.even" Plain (Vector, Vector) -> Vector, VECTOR, "The even lanes of the first, and then those of the second.";
+    VunzipOdd "vunzip.odd" Plain (Vector, Vector) -> Vector, VECTOR, "The same of the odd lanes.";
+    Vslide "vslide" Plain (Vector, Vector, I32) -> Vector, VECTOR, "The lanes of the first from a literal index on, and then those of the second.";
+    Vand "vand" Plain (Vector, Vector) -> Vector, VECTOR | COMMUTES, "Bitwise and.";
+    Vor "vor" Plain (Vector, Vector) -> Vector, VECTOR | COMMUTES, "Bitwise or.";
+    Vxor "vxor" Plain (Vector, Vector) -> Vector, VECTOR | COMMUTES, "Bitwise exclusive or.";
+    Vnot "vnot" Plain (Vector) -> Vector, VECTOR, "Every bit inverted.";
+    Vselect "vselect" Plain (Mask, Vector, Vector) -> Vector, VECTOR, "The bits of the second where the first has ones, and elsewhere those of the third.";
+    Vany "vany" Plain (IntVector) -> I32, VECTOR, "1 if any bit is set, else 0.";
+    Vbitmask "vbitmask" Plain (IntVector) -> I32, VECTOR, "In bit n, the top bit of lane n.";
+    Veq "veq" Plain (Vector, Vector) -> Mask, VECTOR | COMMUTES, "Ones in the lanes that are equal, and zeros in the others or with a NaN.";
+    Vgt "vgt" Plain (Vector, Vector) -> Mask, VECTOR, "The same for greater, signed.";
+    Vge "vge" Plain (Vector, Vector) -> Mask, VECTOR, "The same for greater or equal, signed.";
+    Vugt "vugt" Plain (IntVector, IntVector) -> Mask, VECTOR, "The same for greater, unsigned.";
+    Vadd "vadd" Plain (Vector, Vector) -> Vector, VECTOR | COMMUTES, "As `add` or `addf`.";
+    Vsub "vsub" Plain (Vector, Vector) -> Vector, VECTOR, "As `sub` or `subf`.";
+    Vmul "vmul" Plain (Vector, Vector) -> Vector, VECTOR | COMMUTES, "As `mul` or `mulf`.";
+    Vneg "vneg" Plain (Vector) -> Vector, VECTOR, "As `neg` or `negf`.";
+    Vabs "vabs" Plain (Vector) -> Vector, VECTOR, "The magnitude, wrapping; or as `absf`.";
+    Vmin "vmin" Plain (Vector, Vector) -> Vector, VECTOR, "The smaller, signed; or as `minf`.";
+    Vmax "vmax" Plain (Vector, Vector) -> Vector, VECTOR, "The larger, signed; or as `maxf`.";
+    Vumin "vumin" Plain (IntVector, IntVector) -> IntVector, VECTOR, "The smaller, unsigned.";
+    Vumax "vumax" Plain (IntVector, IntVector) -> IntVector, VECTOR, "The larger, unsigned.";
+    Vlsl "vlsl" Plain (IntVector, I32) -> IntVector, VECTOR, "As `lsl`, by one count for all lanes, modulo their width.";
+    Vlsr "vlsr" Plain (IntVector, I32) -> IntVector, VECTOR, "As `lsr`, likewise.";
+    Vasr "vasr" Plain (IntVector, I32) -> IntVector, VECTOR, "As `asr`, likewise.";
+    VaddSat "vadd.sat" Plain (SmallVector, SmallVector) -> SmallVector, VECTOR, "The signed sum, saturating.";
+    VuaddSat "vuadd.sat" Plain (SmallVector, SmallVector) -> SmallVector, VECTOR, "The unsigned sum, saturating.";
+    VsubSat "vsub.sat" Plain (SmallVector, SmallVector) -> SmallVector, VECTOR, "The signed difference, saturating.";
+    VusubSat "vusub.sat" Plain (SmallVector, SmallVector) -> SmallVector, VECTOR, "The unsigned difference, saturating.";
+    Vuavg "vuavg" Plain (SmallVector, SmallVector) -> SmallVector, VECTOR, "The unsigned mean, rounded up.";
+    VmulQ15 "vmul.q15" Plain (I16x8, I16x8) -> I16x8, VECTOR, "The signed product plus 2¹⁴, shifted right by 15, saturating.";
+    Vpopcount "vpopcount" Plain (I8x16) -> I8x16, VECTOR, "As `popcount`.";
+    VsextLow "vsext.low" Plain (ShortVector) -> Wider, VECTOR, "The lanes of the low half, widened with their signs.";
+    VsextHigh "vsext.high" Plain (ShortVector) -> Wider, VECTOR, "The same of the high half.";
+    VzextLow "vzext.low" Plain (ShortVector) -> Wider, VECTOR, "The lanes of the low half, widened with zeros.";
+    VzextHigh "vzext.high" Plain (ShortVector) -> Wider, VECTOR, "The same of the high half.";
+    VnarrowSat "vnarrow.sat" Plain (MiddleVector, MiddleVector) -> Narrower, VECTOR, "The signed lanes of the first and then of the second, narrowed, saturating.";
+    VnarrowUsat "vnarrow.usat" Plain (MiddleVector, MiddleVector) -> Narrower, VECTOR, "The same, from signed lanes to unsigned ones.";
+    VaddPairs "vadd.pairs" Plain (SmallVector) -> Wider, VECTOR, "The sum of each even lane and the next, signed.";
+    VuaddPairs "vuadd.pairs" Plain (SmallVector) -> Wider, VECTOR, "The same, unsigned.";
+    Vdot "vdot" Plain (I16x8, I16x8) -> I32x4, VECTOR, "The sum of the signed products of each even lane and of the next, wrapping.";
+    Vdiv "vdiv" Plain (FloatVector, FloatVector) -> FloatVector, VECTOR, "As `divf`.";
+    Vmuladd "vmuladd" Plain (FloatVector, FloatVector, FloatVector) -> FloatVector, VECTOR, "As `fma` where the target fuses, and else as `mulf` and then `addf`.";
+    Vsqrt "vsqrt" Plain (FloatVector) -> FloatVector, VECTOR, "As `sqrtf`.";
+    Vfloor "vfloor" Plain (FloatVector) -> FloatVector, VECTOR, "As `floorf`.";
+    Vceil "vceil" Plain (FloatVector) -> FloatVector, VECTOR, "As `ceilf`.";
+    Vtrunc "vtrunc" Plain (FloatVector) -> FloatVector, VECTOR, "As `truncf`.";
+    Vnearest "vnearest" Plain (FloatVector) -> FloatVector, VECTOR, "As `nearestf`.";
+    Vpromote "vpromote" Plain (F32x4) -> F64x2, VECTOR, "As `promote`, of the low lanes.";
+    Vdemote "vdemote" Plain (F64x2) -> F32x4, VECTOR, "As `demote`, with zeros in the high lanes.";
+    VfloatOfInt "vfloatofint" Plain (I32x4) -> OtherFloatVector, VECTOR, "As `floatofint`, of as many low lanes as fit.";
+    VfloatOfUint "vfloatofuint" Plain (I32x4) -> OtherFloatVector, VECTOR, "As `floatofuint`, likewise.";
+    VintOfFloat "vintoffloat" Plain (FloatVector) -> I32x4, VECTOR, "As `intoffloat`, with zeros in any lanes that are left.";
+    VintOfFloatSat "vintoffloat.sat" Plain (FloatVector) -> I32x4, VECTOR, "As `intoffloat.sat`, likewise.";
+    VuintOfFloatSat "vuintoffloat.sat" Plain (FloatVector) -> I32x4, VECTOR, "As `uintoffloat.sat`, likewise.";
+
+    // The x87's floats have no type of their own. One lies in the low 80 bits of a vector.
+    F80Add "f80.add" Plain (I64x2, I64x2) -> I64x2, EXTENDED, "The sum.";
+    F80Sub "f80.sub" Plain (I64x2, I64x2) -> I64x2, EXTENDED, "The difference.";
+    F80Mul "f80.mul" Plain (I64x2, I64x2) -> I64x2, EXTENDED, "The product.";
+    F80Div "f80.div" Plain (I64x2, I64x2) -> I64x2, EXTENDED, "The quotient.";
+    F80Compare "f80.compare" Plain (I64x2, I64x2) -> I32, EXTENDED, "0 if the first is greater, 1 if less, 2 if equal, and 3 with a NaN.";
+    F80OfFloat "f80.offloat" Plain (F64) -> I64x2, EXTENDED, "Widens a float.";
+    F80ToFloat "f80.tofloat" Plain (I64x2) -> OtherFloat, EXTENDED, "Narrows it, to nearest.";
+    F80Push "f80.push" Plain (I64x2), EXTENDED | ORDERED, "Leaves it where C returns a `long double`.";
+    F80Pop "f80.pop" Plain () -> I64x2, EXTENDED | ORDERED, "Takes the one that was left last.";
 
     Load "load" Load (), LOADS, "Reads memory.";
     LoadImmutable "load.immutable" Load (), LOADS_IMMUTABLE, "Reads memory that only a call or `opaque` can change.";
@@ -334,6 +440,24 @@ impl Op {
         self.has(PURE)
     }
 
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        self.has(VECTOR)
+    }
+
+    /// Whether it is one of the `f80` ops.
+    #[inline]
+    pub fn is_extended(self) -> bool {
+        self.has(EXTENDED)
+    }
+    /// Of a vector op: the operand that names lanes, and must be a literal.
+    pub fn literal_operand(self) -> Option<usize> {
+        match self {
+            Op::Vextract | Op::Vpermute => Some(1),
+            Op::Vinsert | Op::Vslide => Some(2),
+            _ => None,
+        }
+    }
     #[inline]
     pub fn commutes(self) -> bool {
         self.has(COMMUTES)

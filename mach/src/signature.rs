@@ -170,7 +170,7 @@ impl Signature {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FieldType {
-    /// An integer or a float.
+    /// An integer, a float or a vector.
     Scalar(Chunk),
     /// A struct that was added to the module earlier.
     Struct(StructId),
@@ -212,7 +212,7 @@ pub struct Struct {
 impl Struct {
     pub const MAX_BYTES: u32 = 1 << 24;
     /// No target passes a larger struct in registers.
-    const MAX_CLASSIFIED: u32 = 32;
+    const MAX_CLASSIFIED: u32 = 64;
 
     /// The size and the alignment of one element of a field.
     pub(crate) fn measure(ty: FieldType, earlier: &[Struct]) -> Option<(u32, u32)> {

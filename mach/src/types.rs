@@ -20,8 +20,28 @@ keywords! {
         F64 = "f64",
         /// A 128-bit integer.
         I128 = "i128",
+        /// A vector of sixteen 8-bit integers.
+        I8x16 = "i8x16",
+        /// A vector of eight 16-bit integers.
+        I16x8 = "i16x8",
+        /// A vector of four 32-bit integers.
+        I32x4 = "i32x4",
+        /// A vector of two 64-bit integers.
+        I64x2 = "i64x2",
+        /// A vector of four `f32`.
+        F32x4 = "f32x4",
+        /// A vector of two `f64`.
+        F64x2 = "f64x2",
     }
 }
+
+/// Matches any vector type.
+macro_rules! any_vector {
+    () => {
+        Type::I8x16 | Type::I16x8 | Type::I32x4 | Type::I64x2 | Type::F32x4 | Type::F64x2
+    };
+}
+pub(crate) use any_vector;
 
 /// What the bits of a [`Type`] are, leaving aside what the collector makes of them.
 ///
@@ -33,6 +53,7 @@ pub enum Representation {
     I64,
     F32,
     F64,
+    V128,
 }
 
 impl Type {
@@ -44,6 +65,7 @@ impl Type {
             Type::I64 | Type::Val | Type::Addr | Type::I128 => Representation::I64,
             Type::F32 => Representation::F32,
             Type::F64 => Representation::F64,
+            any_vector!() => Representation::V128,
         }
     }
 
@@ -52,7 +74,7 @@ impl Type {
         match self {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::Val | Type::Addr | Type::F64 => 64,
-            Type::I128 => 128,
+            Type::I128 | any_vector!() => 128,
         }
     }
 
@@ -60,7 +82,7 @@ impl Type {
     pub(crate) const fn is_integer(self) -> bool {
         match self {
             Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 => true,
-            Type::F32 | Type::F64 => false,
+            Type::F32 | Type::F64 | any_vector!() => false,
         }
     }
 
@@ -68,15 +90,57 @@ impl Type {
     pub const fn is_float(self) -> bool {
         match self {
             Type::F32 | Type::F64 => true,
-            Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 => false,
+            Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 | any_vector!() => false,
         }
+    }
+
+    /// Whether it is one of the vectors, which all have 128 bits.
+    pub const fn is_vector(self) -> bool {
+        matches!(self, any_vector!())
+    }
+
+    /// The width of a vector's lanes. Any other type counts as one lane.
+    #[doc(hidden)]
+    pub const fn lane_bits(self) -> u32 {
+        match self {
+            Type::I8x16 => 8,
+            Type::I16x8 => 16,
+            _ => self.lane().bits(),
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn lanes(self) -> u32 {
+        self.bits() / self.lane_bits()
+    }
+
+    /// The type of a register that holds one lane.
+    #[doc(hidden)]
+    pub const fn lane(self) -> Type {
+        match self {
+            Type::I8x16 | Type::I16x8 | Type::I32x4 => Type::I32,
+            Type::I64x2 => Type::I64,
+            Type::F32x4 => Type::F32,
+            Type::F64x2 => Type::F64,
+            _ => self,
+        }
+    }
+
+    /// The constant with these bits, which for a vector are those of every lane.
+    #[doc(hidden)]
+    pub const fn uniform(self, bits: i64) -> i64 {
+        if !self.is_vector() {
+            return self.normalise(bits);
+        }
+        let lane = u64::MAX >> (64 - self.lane_bits());
+        ((bits as u64 & lane) * (u64::MAX / lane)) as i64
     }
 
     /// Whether it is `val` or `addr`.
     pub const fn is_managed(self) -> bool {
         match self {
             Type::Val | Type::Addr => true,
-            Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::I128 => false,
+            Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::I128 | any_vector!() => false,
         }
     }
 
@@ -86,12 +150,13 @@ impl Type {
     }
 
     /// The one form in which a constant of this type is held: `i32` extends its sign, and `f32` has zeros above.
+    /// That of a vector is the bits of either half.
     #[doc(hidden)]
     pub const fn normalise(self, bits: i64) -> i64 {
         match self {
             Type::I32 => bits as i32 as i64,
             Type::F32 => bits as u32 as i64,
-            Type::I64 | Type::Val | Type::Addr | Type::F64 | Type::I128 => bits,
+            Type::I64 | Type::Val | Type::Addr | Type::F64 | Type::I128 | any_vector!() => bits,
         }
     }
 }
@@ -122,6 +187,8 @@ keywords! {
         F64 = "f64",
         /// Sixteen bytes.
         I128 = "i128",
+        /// A vector of any type.
+        V128 = "v128",
     }
 }
 
@@ -133,7 +200,7 @@ impl Chunk {
             Chunk::U16 | Chunk::I16 => 2,
             Chunk::U32 | Chunk::I32 | Chunk::F32 => 4,
             Chunk::I64 | Chunk::Val | Chunk::F64 => 8,
-            Chunk::I128 => 16,
+            Chunk::I128 | Chunk::V128 => 16,
         }
     }
 
@@ -145,6 +212,7 @@ impl Chunk {
             Chunk::F32 => Type::F32,
             Chunk::F64 => Type::F64,
             Chunk::I128 => Type::I128,
+            Chunk::V128 => Type::I64x2,
             Chunk::U8 | Chunk::I8 | Chunk::U16 | Chunk::I16 | Chunk::U32 | Chunk::I64 => Type::I64,
         }
     }
@@ -153,6 +221,7 @@ impl Chunk {
     pub fn suits(self, ty: Type) -> bool {
         match self {
             Chunk::F32 | Chunk::F64 | Chunk::I64 | Chunk::Val | Chunk::I128 => ty.plain() == self.loaded_type().plain(),
+            Chunk::V128 => ty.is_vector(),
             Chunk::U8 | Chunk::I8 | Chunk::U16 | Chunk::I16 | Chunk::U32 | Chunk::I32 => {
                 ty.is_integer() && ty != Type::I128
             }

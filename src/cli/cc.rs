@@ -162,8 +162,8 @@ fn compile(job: &[OsString], ir: &Path, Unit { output, is_assembly }: Unit) -> R
     };
     let level = match joined_value(job, "-O") {
         None => 0,
-        Some(level) if level == "0" => 0,
-        Some(level) if ["", "1", "g"].iter().any(|&it| level == it) => 1,
+        Some("0") => 0,
+        Some("" | "1" | "g") => 1,
         Some(_) => 2,
     };
     // A build system runs as many compilers at once as it wants threads.

@@ -53,6 +53,11 @@ fn types(op: Op) -> String {
         Group::OtherInt => "int′".into(),
         Group::OtherFloat => "float′".into(),
         Group::SameWidth => "same width".into(),
+        Group::OtherVector => "vector′".into(),
+        Group::OtherFloatVector => "float vector′".into(),
+        Group::IntVector | Group::FloatVector | Group::SmallVector | Group::ShortVector | Group::MiddleVector => {
+            format!("{group:?}").to_lowercase().replace("vector", " vector")
+        }
         _ => format!("{group:?}").to_lowercase(),
     };
     let operands = op.operands().iter().map(name).collect::<Vec<_>>().join(", ");

@@ -24,10 +24,16 @@ typedef union { float a[2]; int b; } Either;
 typedef float _Complex ComplexFloat;
 typedef double _Complex ComplexDouble;
 typedef struct { __int128 a; } Wide;
+typedef int Vector __attribute__((vector_size(16)));
+typedef float ShortVector __attribute__((vector_size(8)));
+typedef struct { Vector a; } OneVector;
+typedef struct { Vector a[3]; } Vectors3;
+typedef union { Vector a; double b[2]; } VectorOrDoubles;
 
 #define AGGREGATES(X) \
     X(Three) X(Twelve) X(Longs) X(Pointers) X(Floats2) X(Floats3) X(Doubles4) X(Mixed) X(FloatsAndInt) X(Twenty) \
-    X(Large) X(Packed) X(Aligned) X(VeryAligned) X(Either) X(ComplexFloat) X(ComplexDouble) X(Wide)
+    X(Large) X(Packed) X(Aligned) X(VeryAligned) X(Either) X(ComplexFloat) X(ComplexDouble) X(Wide) \
+    X(Vector) X(ShortVector) X(OneVector) X(Vectors3) X(VectorOrDoubles)
 
 #define FIVE long i1, long i2, long i3, long i4, long i5
 #define SEVEN double d1, double d2, double d3, double d4, double d5, double d6, double d7
@@ -41,6 +47,9 @@ AGGREGATES(DECLARE)
 long narrow(bool b, signed char c, unsigned char u, short s, FIVE, signed char late, unsigned short last);
 signed char narrow_result(int x);
 __int128 wide(long first, __int128 x, __int128 y);
+typedef struct { long double a; } OneLong;
+long double _Complex long_floats(SEVEN, long double x, int between, OneLong y, long double z, ...);
+OneLong long_result(long double _Complex x);
 
 static void show(const char *what, const void *at, size_t size, double more) {
     unsigned hash = 0;
@@ -86,6 +95,17 @@ signed char narrow_result(int x) { return (signed char)x; }
 
 __int128 wide(long first, __int128 x, __int128 y) { return first + x * y; }
 
+long double _Complex long_floats(SEVEN, long double x, int between, OneLong y, long double z, ...) {
+    va_list list;
+    va_start(list, z);
+    long double further = va_arg(list, int);
+    further /= va_arg(list, long double);
+    va_end(list);
+    return __builtin_complex(d1 + d2 + d3 + d4 + d5 + d6 + d7 + x * between, y.a - z + further);
+}
+
+OneLong long_result(long double _Complex x) { return (OneLong){__real__ x / __imag__ x}; }
+
 #else
 
 // No byte makes a NaN, whose bits a copy might change.
@@ -113,6 +133,7 @@ int main(void) {
     printf("%ld %d\n", narrow(true, -1, 255, -300, 1, 2, 3, 4, 5, -7, 65535), narrow_result(0x1ff));
     __int128 product = wide(1, (__int128)3 << 70, -5);
     show("wide", &product, sizeof product, 0);
+    printf("%La\n", long_result(long_floats(1, 2, 3, 4, 5, 6, 7, 0.1L, 3, (OneLong){0.7L}, 1e-9L, 11, 13.0L)).a);
 }
 
 #endif

@@ -21,7 +21,6 @@ use libtest_mimic::Trial;
 use support::{Outcome, TARGETS, Target, ensure, files, machlift, output, root, same, stem, succeed, text, trial};
 
 const CLANG: &str = "clang-19";
-const NO_VECTORISERS: [&str; 2] = ["-fno-vectorize", "-fno-slp-vectorize"];
 
 /// Each way from C to an object: `machlift cc` at either level, and IR that LLVM has optimised.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +38,9 @@ fn main() {
     trials.extend(include_str!("errors.txt").split("\n\n").enumerate().map(error));
     trials.extend(driver::trials());
     trials.push(trial("hints", vec![], |_| hints()));
+    for level in ["0", "3"] {
+        trials.push(trial(format!("rust::opt_level_{level}"), vec!["rustc".into()], move |it| rust(it, level)));
+    }
     for target in TARGETS {
         let name = |test: &str| format!("{}::{test}", target.name);
         for path in programs() {
@@ -82,7 +84,6 @@ fn compile(folder: &Path, triple: &str, way: Way, source: &Path, flags: &[&str])
             succeed(
                 clang(triple)
                     .args(["-O2", "-S", "-emit-llvm", "-fno-stack-protector"])
-                    .args(NO_VECTORISERS)
                     .args(flags)
                     .arg(source)
                     .arg("-o")
@@ -126,6 +127,20 @@ fn compiles_for_apple(folder: &Path, target: &Target, source: &Path) -> Outcome 
     WAYS.into_iter().try_for_each(|way| {
         let object = compile(folder, &format!("{}-apple-macos12", target.apple), way, source, &STRICT)?;
         ensure(fs::read(object)?.starts_with(b"\xcf\xfa\xed\xfe"), || "it is not Mach-O".into())
+    })
+}
+
+/// rustc has the standard library only for this machine.
+fn rust(folder: &Path, level: &str) -> Outcome {
+    let rustc = ["--edition=2024", "-g", "-Ccodegen-units=1", "--emit=llvm-ir,link", &format!("-Copt-level={level}")];
+    succeed(
+        Command::new("rustc").args(rustc).arg(root().join("tests/llvm/rust/library.rs")).arg("--out-dir").arg(folder),
+    )?;
+    let expected = succeed(&mut Command::new(folder.join("library")))?;
+    let link = r#"libs=$(rustc --print target-libdir); cc library.o "$libs"/libstd-*.so -lm -Wl,-rpath,"$libs" -o ours && ./ours"#;
+    ["-O0", "-O2"].into_iter().try_for_each(|ours| {
+        succeed(machlift().current_dir(folder).args(["compile", "library.ll", "-g", ours, "-o", "library.o"]))?;
+        same_lines(&succeed(Command::new("sh").current_dir(folder).args(["-c", link]))?, &expected, ours)
     })
 }
 

@@ -172,6 +172,31 @@ impl Cases {
         self.add(of, 64, &format!("%i = and i64 %bits_b, 3; %v = insertelement T %a, i16 -9, i64 %i; {bits}"));
         self.add(of, 16, "%i = and i64 %bits_b, 3; %r = extractelement T %a, i64 %i");
         self.add(of, 128, "%v = sext T %a to <4 x i32>; %r = bitcast <4 x i32> %v to i128");
+        self.add(
+            of,
+            128,
+            "%odd = zext T %a to <4 x i24>; %v = zext <4 x i24> %odd to <4 x i32>; %r = bitcast <4 x i32> %v to i128",
+        );
+        let mask = "%is = icmp ugt T %a, %b";
+        self.add(
+            of,
+            64,
+            &format!("{mask}; %odd = zext <4 x i1> %is to <4 x i9>; %v = zext <4 x i9> %odd to T; {bits}"),
+        );
+        self.add(
+            of,
+            4,
+            &format!(
+                "{mask}; %low = trunc T %c to <4 x i1>; %m = xor <4 x i1> %is, %low; %r = bitcast <4 x i1> %m to i4"
+            ),
+        );
+        self.add(of, 1, &format!("{mask}; %m = bitcast <4 x i1> %is to i4; %r = icmp eq i4 %m, 0"));
+        let bytes = ("<8 x i8>", 64);
+        let stored = "%room = alloca i8; store <8 x i1> %is, ptr %room; %m = load <8 x i1>, ptr %room";
+        self.add(bytes, 64, &format!("{mask}; {stored}; %v = select <8 x i1> %m, T %b, T %c; {bits}"));
+        self.add(("<3 x i32>", 96), 96, "%room = alloca T; store T %a, ptr %room; %x = load T, ptr %room; %v = sub T %x, %b; %r = bitcast T %v to i96");
+        let pointers = "%p = getelementptr {i32, i16}, ptr null, T %a, i32 1; %w = ptrtoint <4 x ptr> %p to <4 x i32>";
+        self.add(of, 128, &format!("{pointers}; %r = bitcast <4 x i32> %w to i128"));
     }
 }
 

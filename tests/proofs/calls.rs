@@ -48,14 +48,17 @@ pub fn from_rust(models: &Models, datum: &Datum) -> Result<Datum, String> {
 }
 
 /// Puts a register in place of each `(VReg n)`. Bit n - 1 of `floats` says that it is a float register.
-pub fn with_registers(datum: &Datum, floats: usize, contents: &[u64]) -> Datum {
+pub fn with_registers(datum: &Datum, floats: usize, contents: &[u128]) -> Datum {
     let Datum::Record(name, fields) = datum else { return datum.clone() };
     let (class, bits) = match datum.fields_of("VReg").and_then(|fields| fields[0].literal()) {
         None => return Datum::record(name, fields.iter().map(|field| with_registers(field, floats, contents))),
         Some(0) => ("Zero", 0),
         Some(number) => (["Int", "Float"][floats >> (number - 1) & 1], contents[number as usize - 1]),
     };
-    Datum::record("Reg", [Datum::record(class, []), Datum::word(bits.into())])
+    Datum::record(
+        "Reg",
+        [Datum::record(class, []), Term::bits(if class == "Float" { 128 } else { 64 }, bits as i128).into()],
+    )
 }
 
 /// Runs a call that is written as a record.

@@ -22,6 +22,22 @@ pub fn floats(width: u32) -> Vec<u64> {
     positive.flat_map(|bits| [bits, bits | 1 << (width - 1)]).collect()
 }
 
+/// A vector whose lanes of a width are each one of these.
+pub fn vector(width: u32, lanes: &[u64], seed: u64) -> u128 {
+    let lane = |index: u32| u128::from(lanes[scrambled(16 * seed + u64::from(index)) as usize % lanes.len()]);
+    (0..128 / width).fold(0, |all, index| all | lane(index) << (index * width))
+}
+
+/// Vectors of edge values. Narrowing needs the limits of narrower lanes too, and rounding the ties.
+pub fn vectors(width: u32, has_floats: bool, count: u64) -> Vec<u128> {
+    let narrower =
+        [8, 16].into_iter().filter(|&it| it < width).flat_map(|it| [(1 << (it - 1)) - 1, (1 << it) - 1, 1 << it]);
+    let lanes: Vec<u64> = match has_floats {
+        true => [floats(width), ties(width)].concat(),
+        false => integers(width).into_iter().chain(narrower).chain([15, 16]).collect(),
+    };
+    (0..count).map(|seed| vector(width, &lanes, seed)).collect()
+}
 /// Floats around those that lie halfway between integers, and integers around those halfway between floats.
 pub fn ties(width: u32) -> Vec<u64> {
     let whole = 2f64.powi(if width == 32 { 23 } else { 52 });
@@ -33,11 +49,11 @@ pub fn ties(width: u32) -> Vec<u64> {
 }
 
 /// Every way to take one from each list, or about `most` of them, spread evenly.
-pub fn combinations(lists: &[Vec<u64>], most: usize) -> Vec<Vec<u64>> {
+pub fn combinations<T: Copy>(lists: &[Vec<T>], most: usize) -> Vec<Vec<T>> {
     let total = lists.iter().map(Vec::len).fold(1, usize::saturating_mul);
     let pick = |index: usize| {
         let mut rest = index;
-        let take = |(at, list): (usize, &Vec<u64>)| {
+        let take = |(at, list): (usize, &Vec<T>)| {
             if total > most {
                 rest = scrambled((index * lists.len() + at) as u64) as usize;
             }

@@ -26,6 +26,9 @@ const STRUCTURAL: &[&str] = &[
     "whole_load",
     "upper_clear",
     "at_level",
+    "vector_constant",
+    "packed",
+    "packed_shift",
 ];
 
 pub fn check(set: &RuleSet, models: &Models) -> Outcome {

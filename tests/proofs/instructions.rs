@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use codegen::probe::{Instruction, SYMBOL_ADDRESS};
-use isle::proof::{Datum, Models, Printer, State, Term, parse_debug};
+use isle::proof::{Datum, Models, Printer, Sort, State, Term, parse_debug};
 
 use crate::solver::{Solver, byte_at};
 use crate::support::{self, Outcome, Target};
@@ -24,17 +25,22 @@ pub struct Runner {
 const RUNS: usize = 60;
 /// `run.c` maps so many bytes on either side of the symbols, and shows this many of them after each run.
 const REACH: u64 = 1 << 16;
-const WINDOW: u64 = 16;
+const WINDOW: u64 = 32;
 const CODE_ADDRESS: i64 = SYMBOL_ADDRESS + (1 << 24);
-/// In `struct machine`: the registers by class and number, and then the flags.
+/// In `struct machine`, whose words have 128 bits: the registers by class and number, and then the flags.
 const FLAGS: usize = 32;
 
+/// For each kind of lane.
+static VECTORS: LazyLock<[Vec<u128>; 6]> = LazyLock::new(|| {
+    [(8, false), (16, false), (32, false), (64, false), (32, true), (64, true)]
+        .map(|(width, has_floats)| edges::vectors(width, has_floats, 200))
+});
 /// The inputs of one run.
 struct Run<'a> {
     instruction: &'a Instruction,
     /// Bit n says that input n is a float register.
     floats: usize,
-    contents: Vec<u64>,
+    contents: Vec<u128>,
     /// As the target packs them.
     flags: u64,
 }
@@ -46,11 +52,12 @@ impl Run<'_> {
     }
 
     /// Other registers are mostly ones, which show whether a narrow result clears the rest.
-    fn machine(&self) -> Vec<u64> {
-        let mut machine: Vec<u64> = (0..FLAGS as u64).map(|at| !(at << 4)).chain([self.flags]).collect();
+    fn machine(&self) -> Vec<u128> {
+        let mut machine: Vec<u128> = (0..FLAGS as u128).map(|at| !(at << 4)).chain([self.flags.into()]).collect();
         for (index, (&number, &bits)) in self.instruction.inputs.iter().zip(&self.contents).enumerate() {
             machine[place(number, self.floats >> index & 1 != 0)] = bits;
         }
+        machine[..place(0, true)].iter_mut().for_each(|bits| *bits &= u128::from(u64::MAX));
         machine
     }
 }
@@ -99,7 +106,7 @@ fn parts_of(access: &Datum) -> (u64, u64, Option<u128>) {
 /// The inputs that make up the address of a run's access: the base, and then any index. `None` if the model takes no
 /// such registers.
 fn addressing(models: &Models, run: &Run) -> Option<Vec<usize>> {
-    let named = |term: &Term| match run.contents.iter().position(|&bits| term.literal() == Some(bits.into())) {
+    let named = |term: &Term| match run.contents.iter().position(|&bits| term.literal() == Some(bits)) {
         Some(index) => Term::variable(index.to_string(), term.sort()),
         None => term.clone(),
     };
@@ -117,25 +124,43 @@ fn runs<'a>(models: &Models, instruction: &'a Instruction, count: usize, seed: &
     let (inputs, mut all) = (instruction.inputs.len(), Vec::new());
     let reads = |index: usize| instruction.call.contains(&format!("VReg({})", index + 1));
     for floats in (0..1 << inputs).filter(|floats| (0..inputs).all(|index| reads(index) || floats >> index & 1 == 0)) {
-        let distinct = (0..inputs as u64).map(edges::scrambled).collect();
+        let distinct = (0..inputs as u64).map(|seed| edges::scrambled(seed).into()).collect();
         let Some(address) = addressing(models, &Run { instruction, floats, contents: distinct, flags: 0 }) else {
             continue;
         };
         let there = u64::from_le_bytes(std::array::from_fn(|at| byte_at(SYMBOL_ADDRESS as u64 + at as u64)));
         for run in 0..count {
             let (width, junk) = if run % 2 == 0 { (64, 0) } else { (32, 0xdead_beef << 32) };
-            let mut contents: Vec<u64> = Vec::new();
+            let mut contents: Vec<u128> = Vec::new();
             for index in 0..inputs {
-                let pool = if floats >> index & 1 == 0 { edges::integers(width) } else { edges::floats(width) };
-                contents.push(match address.iter().position(|&it| it == index) {
-                    Some(0) => SYMBOL_ADDRESS as u64,
-                    // The model shows which of these stay within reach.
-                    Some(_) => [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008][run % 4],
-                    // An exchange needs what is in memory, at some size.
-                    None if !address.is_empty() && random(3) == 0 => there & u64::MAX >> [0, 32, 48, 56][random(4)],
-                    None if index > 0 && random(6) == 0 => contents[index - 1],
-                    None => pool[random(pool.len())] | junk,
-                });
+                let is_float = floats >> index & 1 != 0;
+                if is_float && instruction.call.starts_with("vector_") {
+                    let pool = &VECTORS[run % VECTORS.len()];
+                    // Some lanes are to be equal, and some counts small.
+                    let mixed = |other: u128| other << 64 >> 64 | pool[run] >> 64 << 64;
+                    contents.push(match random(8) {
+                        0 if index > 0 => mixed(contents[index - 1]),
+                        1 => mixed(random(70) as u128),
+                        _ => pool[random(pool.len())],
+                    });
+                    continue;
+                }
+                let pool = if is_float { edges::floats(width) } else { edges::integers(width) };
+                let above = if is_float { 0xfeed_f00d << 80 } else { 0 };
+                contents.push(
+                    above
+                        | u128::from(match address.iter().position(|&it| it == index) {
+                            Some(0) => SYMBOL_ADDRESS as u64,
+                            // The model shows which of these stay within reach.
+                            Some(_) => [5, -24i64 as u64, 0xffff_fff0, 0xdead_beef_0000_0008][run % 4],
+                            // An exchange needs what is in memory, at some size.
+                            None if !address.is_empty() && random(3) == 0 => {
+                                there & u64::MAX >> [0, 32, 48, 56][random(4)]
+                            }
+                            None if index > 0 && random(6) == 0 => contents[index - 1] as u64,
+                            None => pool[random(pool.len())] | junk,
+                        }),
+                );
             }
             all.push(Run { instruction, floats, contents, flags: random(1 << 32) as u64 });
         }
@@ -168,7 +193,7 @@ pub fn check(target: &Target, models: &Models, prefix: &str, folder: &Path) -> O
     let runs: Vec<(&Run, &Datum)> = planned.iter().zip(&predictions).filter(|(_, it)| can_run(it)).collect();
 
     let outputs = execute(target, runner, folder, &runs)?;
-    let fault = |(&(run, prediction), output): (&(&Run, &Datum), &Vec<u64>)| {
+    let fault = |(&(run, prediction), output): (&(&Run, &Datum), &Vec<u128>)| {
         let Instruction { inputs, results, .. } = run.instruction;
         let (input, outcome) = (|| run.input(), part(prediction, 2));
         disagreement(models, runner, run, prediction, output)
@@ -187,12 +212,12 @@ fn window_of(prediction: &Datum) -> u64 {
 }
 
 /// After each run: the machine, and the window as two words.
-fn execute(target: &Target, runner: &Runner, folder: &Path, runs: &[(&Run, &Datum)]) -> Outcome<Vec<Vec<u64>>> {
+fn execute(target: &Target, runner: &Runner, folder: &Path, runs: &[(&Run, &Datum)]) -> Outcome<Vec<Vec<u128>>> {
     let (mut code, mut table) = (Vec::new(), Vec::new());
     for same_code in runs.chunk_by(|a, b| std::ptr::eq(a.0.instruction, b.0.instruction)) {
         for (run, prediction) in same_code {
-            let words = [code.len() as u64, window_of(prediction)].into_iter().chain(run.machine());
-            table.extend(words.flat_map(u64::to_le_bytes));
+            let words = [code.len() as u128, window_of(prediction).into()].into_iter().chain(run.machine());
+            table.extend(words.flat_map(u128::to_le_bytes));
         }
         code.extend((runner.function)(same_code[0].0.instruction, CODE_ADDRESS + code.len() as i64));
     }
@@ -206,36 +231,42 @@ fn execute(target: &Target, runner: &Runner, folder: &Path, runs: &[(&Run, &Datu
     support::succeed(target.cc().args(defines).args(files).arg("-o").arg(&program))?;
     support::succeed(runner.target.launch(&program).current_dir(folder))?;
     let bytes = fs::read(folder.join("results"))?;
-    let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    let words: Vec<u128> = bytes.as_chunks().0.iter().map(|&word| u128::from_le_bytes(word)).collect();
     support::same(words.len(), (FLAGS + 3) * runs.len())?;
-    Ok(words.chunks(FLAGS + 3).map(<[u64]>::to_vec).collect())
+    Ok(words.chunks(FLAGS + 3).map(<[u128]>::to_vec).collect())
 }
 
-/// The class and the bits of each result, and then the flags.
-fn predicted_words(outcome: &Datum) -> Vec<(bool, u64)> {
-    let (result, bits) = (part(outcome, 0), |datum: &Datum| datum.literal().unwrap() as u64);
+/// The class and the bits of each result, and then the flags. Above a float's word lies the filler.
+fn predicted_words(outcome: &Datum, filler: u128) -> Vec<(bool, u128)> {
+    let (result, bits) = (part(outcome, 0), |datum: &Datum| datum.literal().unwrap());
     let results = result.fields_of("Regs").unwrap_or(std::slice::from_ref(result));
-    let registers = results.iter().filter_map(|result| result.fields_of("Reg"));
-    let registers = registers.map(|fields| (fields[0].fields_of("Float").is_some(), bits(&fields[1])));
+    let registers = results.iter().filter_map(|result| result.fields_of("Reg")).map(|fields| {
+        let is_float = fields[0].fields_of("Float").is_some();
+        let is_word = is_float && fields[1].terms()[0].sort() == Sort::Bits(64);
+        (is_float, bits(&fields[1]) | if is_word { filler << 64 } else { 0 })
+    });
     registers.chain([(false, bits(part(outcome, 1)))]).collect()
 }
 
 /// Where the model says that some NaN is computed, the one that is found.
-fn with_nan_found(models: &Models, predicted: u64, found: u64) -> u64 {
-    if ops::is_some_nan(models, 64, predicted.into()) && f64::from_bits(found).is_nan() {
-        found
-    } else if ops::is_some_nan(models, 32, (predicted as u32).into()) && f32::from_bits(found as u32).is_nan() {
-        predicted >> 32 << 32 | found << 32 >> 32
-    } else {
-        predicted
+fn with_nan_found(models: &Models, mut predicted: u128, found: u128) -> u128 {
+    for (width, at) in [(64, 0), (64, 64), (32, 0), (32, 32), (32, 64), (32, 96)] {
+        let (mask, lane) = (u128::MAX >> (128 - width), found >> at);
+        let is_nan =
+            if width == 64 { f64::from_bits(lane as u64).is_nan() } else { f32::from_bits(lane as u32).is_nan() };
+        if is_nan && ops::is_some_nan(models, width, predicted >> at & mask) {
+            predicted = predicted & !(mask << at) | found & mask << at;
+        }
     }
+    predicted
 }
 
 /// What the run has left that the model does not allow. No register may change but the results.
-fn disagreement(models: &Models, runner: &Runner, run: &Run, prediction: &Datum, output: &[u64]) -> Option<String> {
+fn disagreement(models: &Models, runner: &Runner, run: &Run, prediction: &Datum, output: &[u128]) -> Option<String> {
     let (mut expected, mut open) = (run.machine(), vec![0; FLAGS + 3]);
-    (0..FLAGS).filter(|at| runner.reserved[at / 16] >> (at % 16) & 1 != 0).for_each(|at| open[at] = u64::MAX);
-    let [zeros, ones] = [2, 3].map(|index| predicted_words(part(prediction, index)));
+    (0..FLAGS).filter(|at| runner.reserved[at / 16] >> (at % 16) & 1 != 0).for_each(|at| open[at] = u128::MAX);
+    let [zeros, ones] =
+        [(2, 0), (3, u128::MAX)].map(|(index, filler)| predicted_words(part(prediction, index), filler));
     let results = &run.instruction.results;
     if !results.iter().map(|it| it.1).chain([false]).eq(zeros.iter().map(|it| it.0)) {
         return Some("its results are of other classes".into());
@@ -252,7 +283,7 @@ fn disagreement(models: &Models, runner: &Runner, run: &Run, prediction: &Datum,
             window[(address - start) as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
         }
     }
-    expected.extend(window.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
+    expected.extend(window.as_chunks().0.iter().map(|&word| u128::from_le_bytes(word)));
     let at = (0..expected.len()).find(|&at| (expected[at] ^ output[at]) & !open[at] != 0)?;
     let name = match at {
         ..FLAGS => format!("{} register {}", ["integer", "float"][at / 16], at % 16),

@@ -55,8 +55,11 @@ fn sources_of(set: &RuleSet) -> Vec<Source> {
 /// Those of the ops, of a target's instructions, and beside each file of rules those of its terms.
 fn model_files(set: &RuleSet) -> Outcome<Vec<Source>> {
     let beside = set.sources.iter().filter_map(|(path, _)| Some(format!("{}.model", path.strip_suffix(".isle")?)));
-    let tables =
-        ["codegen/src/ssa/ops.model".into(), format!("codegen/src/{}/instructions.model", set.name.replace('-', "_"))];
+    let tables = [
+        "codegen/src/ssa/ops.model".into(),
+        "codegen/src/ssa/vectors.model".into(),
+        format!("codegen/src/{}/instructions.model", set.name.replace('-', "_")),
+    ];
     let paths = tables.into_iter().chain(beside).filter(|path| support::root().join(path).exists());
     let read = |path: String| fs::read_to_string(support::root().join(&path)).map(|text| (path, text));
     Ok(paths.map(read).collect::<Result<_, _>>()?)

@@ -139,16 +139,27 @@ fn test(solver: &mut Solver, case: &Case, matching: &mut BTreeSet<usize>) -> Res
     let variables: Vec<Term> = printer.variables.values().cloned().collect();
     let width = |variable: &Term| if let Sort::Bits(width) = variable.sort() { width } else { 1 };
     let has_floats = printer.text(&case.goes_wrong()).contains("fp.");
+    let widened = |words: Vec<u64>| words.into_iter().map(u128::from).collect::<Vec<_>>();
     let edges = |variable: &Term| match width(variable) {
-        width @ (32 | 64) if has_floats => [edges::floats(width), edges::integers(width), edges::ties(width)].concat(),
-        width => edges::integers(width),
+        128 => [(32, false), (64, false), (32, has_floats), (64, has_floats)]
+            .into_iter()
+            .flat_map(|(width, floats)| edges::vectors(width, floats, 60))
+            .collect(),
+        width @ (32 | 64) if has_floats => {
+            widened([edges::floats(width), edges::integers(width), edges::ties(width)].concat())
+        }
+        width => widened(edges::integers(width)),
     };
-    let mut rows = edges::combinations(&variables.iter().map(edges).collect::<Vec<_>>(), 1000);
-    if let ([first, _], false) = (&variables[..], has_floats) {
-        rows.extend(around_last_multiples(width(first)));
+    // A row of vectors tries several lanes.
+    let most = if variables.iter().any(|it| width(it) == 128) { 250 } else { 1000 };
+    let mut rows = edges::combinations(&variables.iter().map(edges).collect::<Vec<_>>(), most);
+    if let ([first, _], false) = (&variables[..], has_floats)
+        && width(first) <= 64
+    {
+        rows.extend(around_last_multiples(width(first)).into_iter().map(widened));
     }
     let literals =
-        |row: &Vec<u64>| variables.iter().zip(row).map(|(it, &bits)| Term::bits(width(it), bits.into())).collect();
+        |row: &Vec<u128>| variables.iter().zip(row).map(|(it, &bits)| Term::bits(width(it), bits as i128)).collect();
     for value in solver.evaluate(printer, &outcome, &variables, &rows.iter().map(literals).collect::<Vec<_>>()) {
         let [arises, goes_wrong, values @ ..] = value.fields_of("Tuple").unwrap() else { unreachable!() };
         if goes_wrong.literal() == Some(1) {

@@ -10,7 +10,7 @@
 
 /* The first 16 registers of each class, but for the stack pointer. */
 struct machine {
-  uint64_t integers[16], floats[16], flags;
+  unsigned __int128 integers[16], floats[16], flags;
 };
 
 void run_one(const void *code, struct machine *before_and_after);
@@ -40,10 +40,10 @@ int main(void) {
   require(feof(text) && mprotect(code, CODE_BYTES, PROT_READ | PROT_EXEC) == 0, "cannot load the code");
   __builtin___clear_cache(code, code + size);
 
-  struct { uint64_t start, window; struct machine machine; } run;
+  struct { unsigned __int128 start, window; struct machine machine; } run;
   while (fread(&run, sizeof run, 1, runs) == 1) {
     uint8_t *window = (uint8_t *)(uintptr_t)run.window;
-    run_one(code + run.start, &run.machine);
+    run_one(code + (size_t)run.start, &run.machine);
     fwrite(&run.machine, sizeof run.machine, 1, results);
     fwrite(window, WINDOW, 1, results);
     fill(window, WINDOW);

@@ -124,25 +124,31 @@ impl Drop for Solver {
     }
 }
 
-/// All the terms of a datum in one number, 64 bits each, which z3 prints as one word.
+/// The bits that a term takes in an answer.
+fn room(term: &Term) -> u32 {
+    if matches!(term.sort(), Sort::Bits(65..)) { 128 } else { 64 }
+}
+
+/// All the terms of a datum in one number, which z3 prints as one word.
 fn packed(datum: &Datum) -> Term {
     let word = |term: &Term| match term.sort() {
-        Sort::Bits(width @ ..=64) => {
-            Term::apply(&format!("(_ zero_extend {})", 64 - width), vec![term.clone()], Sort::Bits(64))
+        Sort::Bits(width @ ..=128) => {
+            Term::apply(&format!("(_ zero_extend {})", room(term) - width), vec![term.clone()], Sort::Bits(room(term)))
         }
         Sort::Bool => term.choose(Term::bits(64, 1), Term::bits(64, 0)),
         sort => panic!("a model gives a {sort}"),
     };
     let words: Vec<Term> = datum.terms().iter().map(word).chain([Term::bits(64, 0), Term::bits(64, 0)]).collect();
-    let width = 64 * words.len() as u32;
+    let width = words.iter().map(room).sum();
     Term::apply("concat", words, Sort::Bits(width))
 }
 
 fn unpacked(datum: &Datum, answer: &str) -> Datum {
     let mut rest = answer.strip_prefix("#x").unwrap_or_else(|| panic!("z3 says {answer} of {datum}"));
     datum.map_terms(&mut |term| {
-        let word = i128::from_str_radix(&rest[..16], 16).unwrap();
-        rest = &rest[16..];
+        let digits;
+        (digits, rest) = rest.split_at(room(term) as usize / 4);
+        let word = u128::from_str_radix(digits, 16).unwrap() as i128;
         if let Sort::Bits(width) = term.sort() { Term::bits(width, word) } else { Term::truth(word != 0) }
     })
 }

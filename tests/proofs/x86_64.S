@@ -1,22 +1,22 @@
 // void run_one(const void *code, struct machine *before_and_after), as run.c describes it. r11 holds its address.
-    .macro move from_memory, register, offset
+    .macro move op, from_memory, register, offset
     .if \from_memory
-    movq \offset(%r11), \register
+    \op \offset(%r11), \register
     .else
-    movq \register, \offset(%r11)
+    \op \register, \offset(%r11)
     .endif
     .endm
     .macro each_register from_memory
     .set at, 0
     .irp name, rax,rcx,rdx,rbx,rsp,rbp,rsi,rdi,r8,r9,r10,r11,r12,r13,r14,r15
-    .if at != 8 * 4 && at != 8 * 11
-    move \from_memory, %\name, at
+    .if at != 16 * 4 && at != 16 * 11
+    move movq, \from_memory, %\name, at
     .endif
-    .set at, at + 8
+    .set at, at + 16
     .endr
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
-    move \from_memory, %xmm\n, at
-    .set at, at + 8
+    move movups, \from_memory, %xmm\n, at
+    .set at, at + 16
     .endr
     .endm
 
@@ -31,7 +31,7 @@ run_one:
     push %\name
     .endr
     mov %rsi, %r11
-    pushq 256(%r11)
+    pushq 512(%r11)
     andq $FLAGS, (%rsp)
     popfq
     each_register 1
@@ -40,7 +40,7 @@ run_one:
     each_register 0
     pushfq
     andq $FLAGS, (%rsp)
-    popq 256(%r11)
+    popq 512(%r11)
     .irp name, rdi,rsi,r15,r14,r13,r12,rbp,rbx
     pop %\name
     .endr

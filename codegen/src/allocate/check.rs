@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Allocation, Location, Move};
 use crate::code::{BlockId, Code, Constraint, Instr, Opcode, Operand, VReg};
-use crate::machine::{PReg, RegSet};
+use crate::machine::{Class, PReg, RegSet};
 
 type Checked = Result<(), String>;
 
@@ -92,8 +92,22 @@ impl Checker<'_> {
         require(names.contains(&vreg), || format!("{vreg:?} is read from {location:?}, which holds {names:?}"))
     }
 
+    /// A vector is known by the first of its two slots. This forgets what a store does to the slots beside its own.
+    fn overwrite_halves(&self, state: &mut State, slot: u32, is_vector: bool) -> Checked {
+        if is_vector {
+            state.0[self.place(Location::Slot(slot + 1))?].clear();
+        }
+        if slot > 0 {
+            state.0[self.place(Location::Slot(slot - 1))?].retain(|&name| !self.code.vregs[name].is_vector);
+        }
+        Ok(())
+    }
+
     fn moves(&self, state: &mut State, moves: &[Move]) -> Checked {
         for &Move { to, from, vreg } in moves {
+            if let Location::Slot(slot) = to {
+                self.overwrite_halves(state, slot, self.code.vregs[vreg].is_vector)?;
+            }
             state.0[self.place(to)?] = if from == Location::Constant {
                 require(self.code.vregs[vreg].is_constant, || format!("{vreg:?} is made as if it were a constant"))?;
                 if matches!(to, Location::Slot(_)) {
@@ -102,7 +116,8 @@ impl Checker<'_> {
                 vec![vreg]
             } else {
                 self.read(state, from, vreg)?;
-                state.0[self.place(from)?].clone()
+                let is_moved = |name: &VReg| self.code.vregs[vreg].is_vector || !self.code.vregs[*name].is_vector;
+                state.0[self.place(from)?].iter().copied().filter(is_moved).collect()
             };
         }
         state.clobber(self.code.scratch.into());
@@ -122,6 +137,10 @@ impl Checker<'_> {
             inputs.try_for_each(|input| self.read(state, Location::Reg(input.reg), input.vreg))?;
         }
         state.clobber(instr.clobbers);
+        if !(instr.clobbers & Class::Float.registers()).is_empty() {
+            // A call preserves only the low half of a float register.
+            state.0[..PReg::COUNT].iter_mut().for_each(|names| names.retain(|&name| !code.vregs[name].is_vector));
+        }
         if instr.returns_twice() {
             self.return_again(state, at)?;
         }
@@ -181,6 +200,10 @@ impl Checker<'_> {
         let mut restored = vec![Vec::new(); self.allocation.slot_count as usize];
         for backup in self.allocation.backups(at) {
             restored[backup.slot as usize].clone_from(&state.0[self.place(Location::Slot(backup.slot))?]);
+        }
+        for (slot, names) in (1..).zip(&mut restored) {
+            let has_high_half = self.allocation.backups(at).iter().any(|backup| backup.slot == slot);
+            names.retain(|&name| has_high_half || !self.code.vregs[name].is_vector);
         }
         state.0.splice(PReg::COUNT.., restored);
         Ok(())

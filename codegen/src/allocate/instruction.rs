@@ -9,7 +9,7 @@
 use super::liveness::LiveRange;
 use super::{Location, Move, Pass};
 use crate::code::{Constraint, Instr, Opcode, Operand, VReg};
-use crate::machine::{PReg, RegSet};
+use crate::machine::{Class, PReg, RegSet};
 
 /// How many instructions before a call its registers are cleared.
 const MAX_LOOK_AHEAD: u32 = 16;
@@ -95,6 +95,11 @@ impl Pass<'_> {
         };
         let (mut read, dying) = (fixed(self.code.operands(instr.inputs())), self.dying::<QUICK>(instr));
         let mut lost = instr.clobbers | fixed(self.code.operands(instr.results()));
+        if !(instr.clobbers & Class::Float.registers()).is_empty() {
+            // A call preserves only the low half of a float register.
+            let kept = (self.occupied - lost) & Class::Float.registers();
+            kept.iter().filter(|&reg| self.code.vregs[self.holder(reg)].is_vector).for_each(|reg| lost |= reg);
+        }
         for index in instr.inputs().range() {
             let Operand { vreg, constraint, mut reg, .. } = self.code.operands[index];
             if constraint == Constraint::Any {

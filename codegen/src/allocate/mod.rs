@@ -86,6 +86,8 @@ pub struct Allocation {
     pub slot_count: u32,
     /// In the quick tier: all the registers of instructions with fixed operands. No others get a callee-saved one.
     pub touched: RegSet,
+    /// A vector takes two slots, of which the first is even.
+    pub has_vector_slots: bool,
 }
 
 impl Allocation {
@@ -202,7 +204,8 @@ impl Allocator {
         pass.mark_start();
         let spilled =
             pass.buffers.values.iter().enumerate().filter(|(_, it)| it.has_slot).map(|(index, _)| VReg::new(index));
-        pass.out.slot_count = slots.assign(pass.code, &pass.out.liveness, spilled, &mut pass.out.slots);
+        (pass.out.slot_count, pass.out.has_vector_slots) =
+            slots.assign(pass.code, &pass.out.liveness, spilled, &mut pass.out.slots);
         pass.name_slots();
         pass.report_slots()?;
         pass.code.block_ids().for_each(|block| pass.resolve_edges_into(block));

@@ -120,7 +120,8 @@ impl Pass<'_> {
         }
         let spilled =
             buffers.values.iter().enumerate().filter(|(_, it)| it.has_slot).map(|(index, _)| VReg::new(index));
-        out.slot_count = slots.assign_apart(code, spilled.map(|vreg| (vreg, out.intervals.of(vreg))), &mut out.slots);
+        (out.slot_count, out.has_vector_slots) =
+            slots.assign_apart(code, spilled.map(|vreg| (vreg, out.intervals.of(vreg))), &mut out.slots);
         self.name_slots();
         self.report_slots()
     }

@@ -24,7 +24,9 @@ const HINT_STEPS: usize = 4;
 impl Pass<'_> {
     #[inline]
     pub(super) fn registers_for(&self, vreg: VReg) -> RegSet {
-        self.code.allocatable & self.code.vregs[vreg].class.registers()
+        let info = self.code.vregs[vreg];
+        let all = self.code.allocatable & info.class.registers();
+        if info.is_vector { all - self.code.preserved } else { all }
     }
 
     /// How far off the next use of a value is, along the order of the code and around the current loop. A use that is

@@ -72,8 +72,10 @@ impl Pass<'_> {
         for &(vreg, range) in stored {
             let from_last = &liveness.points[liveness.points.partition_point(|&call| call >= range.end)..];
             for &call in from_last.iter().take_while(|&&call| call >= range.start) {
-                backups.push(Backup { call, slot: slots[vreg], copy: *slot_count });
-                *slot_count += 1;
+                for word in 0..=u32::from(self.code.vregs[vreg].is_vector) {
+                    backups.push(Backup { call, slot: slots[vreg] + word, copy: *slot_count });
+                    *slot_count += 1;
+                }
             }
             TooTangled::check(backups.len(), self.code.budget.merges)?;
         }

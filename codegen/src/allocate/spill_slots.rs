@@ -20,6 +20,7 @@ struct Group {
     ranges: BTreeMap<u32, u32>,
     merged_into: u32,
     slot: u32,
+    is_vector: bool,
 }
 
 #[derive(Default)]
@@ -31,8 +32,9 @@ pub(super) struct SlotAssigner {
     open: Vec<u64>,
     ranges: Vec<Span>,
     order: Vec<(u32, u32)>,
-    busy: BinaryHeap<Reverse<(u32, u32)>>,
-    free: BinaryHeap<Reverse<u32>>,
+    busy: BinaryHeap<Reverse<(u32, u32, bool)>>,
+    /// Single slots, and the pairs of vectors.
+    free: [BinaryHeap<Reverse<u32>>; 2],
 }
 
 /// A phi is written on the edges, before its block's first instruction reads.
@@ -42,14 +44,14 @@ fn definition(code: &Code, liveness: &Liveness, vreg: VReg) -> u32 {
 }
 
 impl SlotAssigner {
-    /// Fills in `slots`, by value, and returns how many there are.
+    /// Fills in `slots`, by value, and returns how many there are, and whether any is a vector's.
     pub fn assign(
         &mut self,
         code: &Code,
         liveness: &Liveness,
         spilled: impl Iterator<Item = VReg>,
         slots: &mut Vec<u32>,
-    ) -> u32 {
+    ) -> (u32, bool) {
         // `slots` holds the groups until the end.
         refill(slots, code.vregs.len(), NONE);
         refill(&mut self.live_out, code.blocks.len(), VReg::NONE);
@@ -58,11 +60,11 @@ impl SlotAssigner {
         for vreg in spilled {
             let (start, bit) = (definition(code, liveness, vreg), liveness.values[vreg].bit);
             let end = liveness.uses[vreg.index()].last().map_or(0, |at| 2 * at + 1).max(start + 1);
-            self.add_group(vreg, Span { start, end }, slots);
+            self.add_group(code, vreg, Span { start, end }, slots);
             self.open[bit.group()] |= bit.mask();
         }
         if self.groups.is_empty() {
-            return 0;
+            return (0, false);
         }
         self.extend_intervals(code, liveness, slots);
         for block in code.block_ids().filter(|&block| !code.blocks[block].phis.is_empty()) {
@@ -87,20 +89,26 @@ impl SlotAssigner {
         code: &Code,
         spilled: impl Iterator<Item = (VReg, Span)>,
         slots: &mut Vec<u32>,
-    ) -> u32 {
+    ) -> (u32, bool) {
         refill(slots, code.vregs.len(), NONE);
         self.groups.clear();
-        spilled.for_each(|(vreg, interval)| self.add_group(vreg, interval, slots));
-        if self.groups.is_empty() { 0 } else { self.number(slots) }
+        spilled.for_each(|(vreg, interval)| self.add_group(code, vreg, interval, slots));
+        if self.groups.is_empty() { (0, false) } else { self.number(slots) }
     }
 
-    fn add_group(&mut self, vreg: VReg, interval: Span, slots: &mut Vec<u32>) {
-        slots[vreg] = self.groups.len() as u32;
-        self.groups.push(Group { interval, ranges: BTreeMap::new(), merged_into: slots[vreg], slot: NONE });
+    fn add_group(&mut self, code: &Code, vreg: VReg, interval: Span, slots: &mut [u32]) {
+        slots[vreg.index()] = self.groups.len() as u32;
+        self.groups.push(Group {
+            interval,
+            ranges: BTreeMap::new(),
+            merged_into: slots[vreg.index()],
+            slot: NONE,
+            is_vector: code.vregs[vreg].is_vector,
+        });
     }
 
     /// Replaces the groups in `slots` by their slots.
-    fn number(&mut self, slots: &mut [u32]) -> u32 {
+    fn number(&mut self, slots: &mut [u32]) -> (u32, bool) {
         let count = self.pack();
         for slot in slots.iter_mut().filter(|slot| **slot != NONE) {
             let group = self.find(*slot);
@@ -186,26 +194,28 @@ impl SlotAssigner {
     }
 
     /// Numbers the slots, by linear scan over the intervals of the groups, and returns how many there are.
-    fn pack(&mut self) -> u32 {
+    fn pack(&mut self) -> (u32, bool) {
         self.order.clear();
         let leaders = (0..).zip(&self.groups).filter(|(index, group)| group.merged_into == *index);
         self.order.extend(leaders.map(|(index, group)| (group.interval.start, index)));
         self.order.sort_unstable();
         self.busy.clear();
-        self.free.clear();
-        let mut count = 0;
+        self.free.iter_mut().for_each(BinaryHeap::clear);
+        let (mut count, mut has_vectors) = (0u32, false);
         for &(start, index) in &self.order {
-            while let Some(&Reverse((end, slot))) = self.busy.peek()
+            while let Some(&Reverse((end, slot, is_vector))) = self.busy.peek()
                 && end <= start
             {
                 self.busy.pop();
-                self.free.push(Reverse(slot));
+                self.free[usize::from(is_vector)].push(Reverse(slot));
             }
             let group = &mut self.groups[index as usize];
-            group.slot = self.free.pop().map_or(count, |Reverse(slot)| slot);
-            count = count.max(group.slot + 1);
-            self.busy.push(Reverse((group.interval.end, group.slot)));
+            let size = 1 + u32::from(group.is_vector);
+            group.slot =
+                self.free[usize::from(group.is_vector)].pop().map_or(count + count % size, |Reverse(slot)| slot);
+            (count, has_vectors) = (count.max(group.slot + size), has_vectors || group.is_vector);
+            self.busy.push(Reverse((group.interval.end, group.slot, group.is_vector)));
         }
-        count
+        (count, has_vectors)
     }
 }

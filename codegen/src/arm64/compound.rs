@@ -1,7 +1,7 @@
 //! Operations that take several instructions, since a constant or an offset may not fit in the field of one.
 
 use super::encode::*;
-use super::fields::{Extension, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part, Reach};
+use super::fields::{Element, Extension, Filler, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part, Reach};
 use super::registers::{SCRATCH2, ZR};
 use crate::emit::{Assembler, Memory};
 use crate::machine::{Class, PReg};
@@ -100,4 +100,32 @@ pub fn float(asm: &mut Assembler, to: PReg, precision: Precision, bits: i64) {
     } else {
         load_literal(asm, precision, to, label);
     }
+}
+
+pub fn vector(asm: &mut Assembler, to: PReg, [low, high]: [i64; 2]) {
+    if low == high && low == low.rotate_left(8) {
+        return vector_fill(asm, to, Filler(low as u8));
+    }
+    let label = asm.vector_literal([low, high]);
+    if !asm.is_far(label, Reach::Branch19.limit(), 36) {
+        return load_literal_vector(asm, to, label);
+    }
+    integer(asm, SCRATCH2, low);
+    vector_dup(asm, D2, to, SCRATCH2);
+    integer(asm, SCRATCH2, high);
+    vector_insert(asm, to, to, SCRATCH2, Element::new(D2, 1));
+}
+
+/// There is an instruction for each operand that may be overwritten.
+pub fn vector_choose(asm: &mut Assembler, [d, mask, no, yes]: [PReg; 4]) {
+    if d == no {
+        return vector_blend(asm, BitIfTrue, d, d, yes, mask);
+    }
+    if d == yes {
+        return vector_blend(asm, BitIfFalse, d, d, no, mask);
+    }
+    if d != mask {
+        vector_mov(asm, d, mask);
+    }
+    vector_blend(asm, Bsl, d, d, yes, no);
 }

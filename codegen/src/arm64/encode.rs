@@ -5,15 +5,16 @@ use mach::compiled::RelocationKind::{
     Arm64TlsLoad, Arm64TlsPage,
 };
 
-use super::atomics;
 use super::fields::{
-    Address, Bit, Extension, Field, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part, Reach, Shift, Whole,
+    Address, Amount, Bit, Element, Extension, Field, Filler, FloatImm, Imm12, Index, Mask, Offset, PairOffset, Part,
+    Reach, Shift, Whole,
 };
 use super::registers::{ZR, x};
+use super::{atomics, compound};
 use crate::emit::{Assembler, Label, Relocated, Sequence};
 use crate::machine::PReg;
 #[cfg(any(test, feature = "probe"))]
-use crate::select::{EARLY_INT, FLOAT, INT, TIED_INT};
+use crate::select::{EARLY_INT, FLOAT, INT, REUSING_VECTOR, TIED_INT, TIED_VECTOR, VECTOR};
 
 include!("instructions.rs");
 

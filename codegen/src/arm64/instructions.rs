@@ -28,7 +28,7 @@ instructions! {
         }
         Zeroness { Zero "z" 0, Nonzero "nz" 1 << 24 }
         FloatUnary {
-            Fmov "fmov" 0, Fabs "fabs" 1, Fneg "fneg" 2, Fsqrt "fsqrt" 3,
+            Fabs "fabs" 1, Fneg "fneg" 2, Fsqrt "fsqrt" 3,
             Frintn "frintn" 8, Frintp "frintp" 9, Frintm "frintm" 10, Frintz "frintz" 11,
         }
         FloatBinary { Fmul "fmul" 0, Fdiv "fdiv" 1, Fadd "fadd" 2, Fsub "fsub" 3, Fmax "fmax" 4, Fmin "fmin" 5, Fnmul "fnmul" 8 }
@@ -48,6 +48,40 @@ instructions! {
             Byte "b" 0x3800_0000, Half "h" 0x7800_0000, Word "" 0xb800_0000, Double "" 0xf800_0000,
             SignedByteW "sb" 0x38c0_0000, SignedByteX "sb" 0x3880_0000, SignedHalfW "sh" 0x78c0_0000,
             SignedHalfX "sh" 0x7880_0000, SignedWordX "sw" 0xb880_0000, Float32 "" 0xbc00_0000, Float64 "" 0xfc00_0000,
+            Vector "" 0x3c80_0000, VectorWord "" 0xbc00_0000, VectorDouble "" 0xfc00_0000,
+        }
+
+        /// The arrangements of a vector, and those that have lanes of up to 32 bits.
+        Lanes { B16 "16b" 0, H8 "8h" 1 << 22, S4 "4s" 2 << 22, D2 "2d" 3 << 22 }
+        Short { Bytes "" 0, Halves "" 1 << 22, Words "" 2 << 22 }
+        /// The half of a vector that an instruction widens.
+        Side { Lower "" 0, Upper "2" 1 << 30 }
+        Same {
+            Vadd "add" 0x4e20_8400, Vsub "sub" 0x6e20_8400, Addp "addp" 0x4e20_bc00, Sshl "sshl" 0x4e20_4400, Ushl "ushl" 0x6e20_4400,
+            Veq "cmeq" 0x6e20_8c00, Vgt "cmgt" 0x4e20_3400, Vge "cmge" 0x4e20_3c00, Vugt "cmhi" 0x6e20_3400,
+            VzipLow "zip1" 0x4e00_3800, VzipHigh "zip2" 0x4e00_7800, VunzipEven "uzp1" 0x4e00_1800, VunzipOdd "uzp2" 0x4e00_5800,
+            VaddSat "sqadd" 0x4e20_0c00, VuaddSat "uqadd" 0x6e20_0c00, VsubSat "sqsub" 0x4e20_2c00, VusubSat "uqsub" 0x6e20_2c00,
+        }
+        SameShort {
+            Vmul "mul" 0x4e20_9c00, Vmax "smax" 0x4e20_6400, Vmin "smin" 0x4e20_6c00, Vumax "umax" 0x6e20_6400,
+            Vumin "umin" 0x6e20_6c00, Vuavg "urhadd" 0x6e20_1400, Umaxp "umaxp" 0x6e20_a400,
+        }
+        Bitwise { Vand "and" 0x4e20_1c00, Vbic "bic" 0x4e60_1c00, Vor "orr" 0x4ea0_1c00, Vxor "eor" 0x6e20_1c00 }
+        /// They differ in which operand is overwritten.
+        Blend { Bsl "bsl" 0x6e60_1c00, BitIfTrue "bit" 0x6ea0_1c00, BitIfFalse "bif" 0x6ee0_1c00 }
+        Lanewise { Vabs "abs" 0x4e20_b800, Vneg "neg" 0x6e20_b800 }
+        Bytewise { Vnot "mvn" 0x6e20_5800, Vpopcount "cnt" 0x4e20_5800 }
+        LaneShift { Vlsl "shl" 0x4f00_5400, Vlsr "ushr" 0x6f00_0400, Vasr "sshr" 0x4f00_0400 }
+        Long { LongAdd "addl" 0x0e20_0000, LongSub "subl" 0x0e20_2000, LongMul "mull" 0x0e20_c000 }
+        Narrowing { Sqxtn "sqxtn" 0x0e21_4800, Sqxtun "sqxtun" 0x2e21_2800, Uqxtn "uqxtn" 0x2e21_4800 }
+        FloatLanes {
+            VFadd "fadd" 0x4e20_d400, VFsub "fsub" 0x4ea0_d400, VFmul "fmul" 0x6e20_dc00, VFdiv "fdiv" 0x6e20_fc00,
+            VFmax "fmax" 0x4e20_f400, VFmin "fmin" 0x4ea0_f400, Fcmeq "fcmeq" 0x4e20_e400, Fcmge "fcmge" 0x6e20_e400, Fcmgt "fcmgt" 0x6ea0_e400,
+        }
+        FloatLane {
+            VFabs "fabs" 0x4ea0_f800, VFneg "fneg" 0x6ea0_f800, Vsqrt "fsqrt" 0x6ea1_f800,
+            Vnearest "frintn" 0x4e21_8800, Vfloor "frintm" 0x4e21_9800, Vceil "frintp" 0x4ea1_8800, Vtrunc "frintz" 0x4ea1_9800,
+            Scvtf "scvtf" 0x4e21_d800, Ucvtf "ucvtf" 0x6e21_d800, Fcvtzs "fcvtzs" 0x4ea1_b800, Fcvtzu "fcvtzu" 0x6ea1_b800,
         }
     }
     forms {
@@ -120,7 +154,55 @@ instructions! {
         fmov_to_int(p: Precision) [d: INT] [n] () => 0x1e26_0000 | p.bits() | p.width().bits() | dn(d, n), "fmov {}, {}", p.width().of(d), p.of(n);
         fmov_imm() [d: FLOAT] [] (imm: FloatImm) => 0x1e20_1000 | imm.bits() | d.number(), "fmov {}, {imm}", imm.precision().of(d);
 
-        load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | at.bits() | dn(d, n), "ld{}", at.text(at.transfer(), d, n);
+        vector_same(op: Same, t: Lanes) [d: VECTOR] [n, m] () => op.bits() | t.bits() | dnm(d, n, m), "{op} {}, {}, {}", t.of(d), t.of(n), t.of(m);
+        vector_short(op: SameShort, t: Short) [d: VECTOR] [n, m] () => op.bits() | t.bits() | dnm(d, n, m), "{op} {}, {}, {}", t.of(d), t.of(n), t.of(m);
+        vector_accumulate(t: Short) [d: TIED_VECTOR] [_sum, n, m] () => 0x4e20_9400 | t.bits() | dnm(d, n, m), "mla {}, {}, {}", t.of(d), t.of(n), t.of(m);
+        vector_q15() [d: VECTOR] [n, m] () => 0x6e60_b400 | dnm(d, n, m), "sqrdmulh {}, {}, {}", H8.of(d), H8.of(n), H8.of(m);
+        vector_logic(op: Bitwise) [d: VECTOR] [n, m] () => op.bits() | dnm(d, n, m), "{op} {}, {}, {}", B16.of(d), B16.of(n), B16.of(m);
+        vector_mov() [d: VECTOR] [n] () => Vor.bits() | dnm(d, n, n), "mov {}, {}", B16.of(d), B16.of(n);
+        vector_blend(op: Blend) [d: TIED_VECTOR] [_kept, n, m] () => op.bits() | dnm(d, n, m), "{op} {}, {}, {}", B16.of(d), B16.of(n), B16.of(m);
+        vector_choose() [d: REUSING_VECTOR] [mask, no, yes] () => Sequence(|asm| compound::vector_choose(asm, [d, mask, no, yes])), "";
+        vector_unary(op: Lanewise, t: Lanes) [d: VECTOR] [n] () => op.bits() | t.bits() | dn(d, n), "{op} {}, {}", t.of(d), t.of(n);
+        vector_bytewise(op: Bytewise) [d: VECTOR] [n] () => op.bits() | dn(d, n), "{op} {}, {}", B16.of(d), B16.of(n);
+        vector_shift(op: LaneShift) [d: VECTOR] [n] (by: Amount) => by.bits(op) | dn(d, n), "{op} {}, {}, {by}", by.lanes().of(d), by.lanes().of(n);
+        vector_sum(t: Short) [d: VECTOR] [n] () => 0x4e31_b800 | t.bits() | dn(d, n), "addv {}{}, {}", t.lanes().letter(), d.number(), t.of(n);
+
+        vector_widen(sign: Sign, side: Side, t: Short) [d: VECTOR] [n] ()
+            => 0x0f00_a400 | sign.bits() << 29 | side.bits() | t.lanes().size() << 16 | dn(d, n), "{sign}xtl{side} {}, {}", t.wider().of(d), t.half(side, n);
+        vector_long(op: Long, sign: Sign, side: Side, t: Short) [d: VECTOR] [n, m] ()
+            => op.bits() | sign.bits() << 29 | side.bits() | t.bits() | dnm(d, n, m), "{sign}{op}{side} {}, {}, {}", t.wider().of(d), t.half(side, n), t.half(side, m);
+        vector_long_accumulate(sign: Sign, side: Side, t: Short) [d: TIED_VECTOR] [_sum, n, m] ()
+            => 0x0e20_8000 | sign.bits() << 29 | side.bits() | t.bits() | dnm(d, n, m), "{sign}mlal{side} {}, {}, {}", t.wider().of(d), t.half(side, n), t.half(side, m);
+        vector_wide_add(sign: Sign, side: Side, t: Short) [d: VECTOR] [n, m] ()
+            => 0x0e20_1000 | sign.bits() << 29 | side.bits() | t.bits() | dnm(d, n, m), "{sign}addw{side} {}, {}, {}", t.wider().of(d), t.wider().of(n), t.half(side, m);
+        vector_pairs(sign: Sign, t: Short) [d: VECTOR] [n] ()
+            => 0x4e20_2800 | sign.bits() << 29 | t.bits() | dn(d, n), "{sign}addlp {}, {}", t.wider().of(d), t.of(n);
+        vector_narrow(op: Narrowing, t: Short) [d: VECTOR] [n] () => op.bits() | t.bits() | dn(d, n), "{op} {}, {}", t.half(Lower, d), t.wider().of(n);
+        vector_narrow_high(op: Narrowing, t: Short) [d: TIED_VECTOR] [_low, n] ()
+            => op.bits() | Upper.bits() | t.bits() | dn(d, n), "{op}2 {}, {}", t.of(d), t.wider().of(n);
+
+        vector_float(op: FloatLanes, p: Precision) [d: VECTOR] [n, m] ()
+            => op.bits() | p.bits() | dnm(d, n, m), "{op} {}, {}, {}", p.lanes().of(d), p.lanes().of(n), p.lanes().of(m);
+        vector_float_unary(op: FloatLane, p: Precision) [d: VECTOR] [n] () => op.bits() | p.bits() | dn(d, n), "{op} {}, {}", p.lanes().of(d), p.lanes().of(n);
+        vector_fused(p: Precision) [d: TIED_VECTOR] [_sum, n, m] ()
+            => 0x4e20_cc00 | p.bits() | dnm(d, n, m), "fmla {}, {}, {}", p.lanes().of(d), p.lanes().of(n), p.lanes().of(m);
+        vector_promote() [d: VECTOR] [n] () => 0x0e61_7800 | dn(d, n), "fcvtl {}, {}", D2.of(d), Words.half(Lower, n);
+        vector_demote() [d: VECTOR] [n] () => 0x0e61_6800 | dn(d, n), "fcvtn {}, {}", Words.half(Lower, d), D2.of(n);
+
+        vector_fill() [d: VECTOR] [] (byte: Filler) => 0x4f00_e400 | byte.bits() | d.number(), "movi {}, #{}", B16.of(d), byte.0;
+        vector_dup(t: Lanes) [d: VECTOR] [n] () => 0x4e00_0c00 | Element::new(t, 0).bits() | dn(d, n), "dup {}, {}", t.of(d), t.width().of(n);
+        vector_dup_element() [d: VECTOR] [n] (at: Element) => 0x4e00_0400 | at.bits() | dn(d, n), "dup {}, {}", at.lanes().of(d), at.of(n);
+        vector_insert() [d: TIED_VECTOR] [_kept, n] (at: Element) => 0x4e00_1c00 | at.bits() | dn(d, n), "mov {}, {}", at.of(d), at.lanes().width().of(n);
+        vector_insert_first() [d: TIED_VECTOR] [_kept, n] (at: Element)
+            => 0x6e00_0400 | at.bits() | dn(d, n), "mov {}, {}", at.of(d), Element::new(at.lanes(), 0).of(n);
+        vector_extract() [d: INT] [n] (at: Element)
+            => 0x0e00_3c00 | at.lanes().width().bits() >> 1 | at.bits() | dn(d, n), "umov {}, {}", at.lanes().width().of(d), at.of(n);
+        vector_table() [d: VECTOR] [n, m] () => 0x4e00_0000 | dnm(d, n, m), "tbl {}, {{ {} }}, {}", B16.of(d), B16.of(n), B16.of(m);
+        vector_slide() [d: VECTOR] [n, m] (from: Element)
+            => 0x6e00_0000 | from.offset() << 11 | dnm(d, n, m), "ext {}, {}, {}, #{}", B16.of(d), B16.of(n), B16.of(m), from.offset();
+
+
+load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | at.bits() | dn(d, n), "ld{}", at.text(at.transfer(), d, n);
         store() [] [t, n] (at: Offset) => at.transfer().store() | at.bits() | dn(t, n), "st{}", at.text(at.transfer().stored(), t, n);
         load_indexed() [d: at.transfer().written()] [n, m] (at: Index)
             => at.transfer().load() | at.bits() | dnm(d, n, m), "ld{}", at.text(at.transfer(), d, n, m);
@@ -184,7 +266,9 @@ instructions! {
         adr() [d: INT] [] (to: Label) => Reach::Branch19.of(0x1000_0000 | d.number(), to), "adr {}, {to}", X.of(d);
         load_literal_word() [d: INT] [] (to: Label) => Reach::Branch19.of(0x5800_0000 | d.number(), to), "ldr {}, {to}", X.of(d);
         load_literal(p: Precision) [d: FLOAT] [] (to: Label) => Reach::Branch19.of(0x1c00_0000 | p.bits() << 8 | d.number(), to), "ldr {}, {to}", p.of(d);
-        /// The distance from one label to another, as data.
+        load_literal_vector() [d: VECTOR] [] (to: Label) => Reach::Branch19.of(0x9c00_0000 | d.number(), to), "ldr {}, {to}", Vector.of(d);
+
+/// The distance from one label to another, as data.
         distance() [] [] (to: Label, from: Label) => Reach::Word.between(to, from), ".word {to} - {from}";
     }
 }

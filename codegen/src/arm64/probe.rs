@@ -13,8 +13,8 @@ use crate::emit::probe::{Sample, assembled};
 use crate::emit::{Assembler, InstructionSetCode};
 use crate::machine::{Class, PReg};
 use crate::samples::{
-    COUNTS, HelperCall, INTEGERS, Instruction, RuleSet, Sampled, TYPES, call_text, numbers, sample_module,
-    with_symbols_described,
+    COUNTS, HelperCall, INTEGERS, Instruction, PERMUTATIONS, RuleSet, Sampled, TYPES, VECTORS, call_text, numbers,
+    sample_module, with_symbols_described,
 };
 use crate::select::Written;
 use crate::select::probe::with_selector;
@@ -68,6 +68,13 @@ fn helper_calls() -> Vec<HelperCall> {
             pair_offset(what in Transfer::samples(), offset in offsets());
             index(what in Transfer::samples(), kind in ExtendKind::samples(), count in COUNTS);
             whole_index(what in Transfer::samples());
+            element(lanes in Lanes::samples(), number in COUNTS);
+            amount(lanes in Lanes::samples(), count in COUNTS);
+            repeated(ty in VECTORS, bits in PERMUTATIONS);
+            lane_number(ty in VECTORS, lane in COUNTS);
+            lane_count(ty in VECTORS, count in COUNTS);
+            lane_offset(ty in VECTORS, lane in COUNTS);
+            gathering(ty in VECTORS, lanes in PERMUTATIONS, half in [0, 1]);
             near_address(what in Transfer::samples(), symbol in module.symbols(), first in symbol_offsets, second in [0, 1, 8]);
         }
     });
@@ -84,30 +91,37 @@ sampled! {
     Field: w in [W, X], low in COUNTS, length in COUNTS => Field::new(w, low, length);
     Offset: what in Transfer::samples(), offset in OFFSETS => Offset::new(what, offset);
     PairOffset: what in Transfer::samples(), offset in OFFSETS => PairOffset::new(what, offset);
-    Index: what in Transfer::samples(), kind in ExtendKind::samples(), count in 0..4 => Index::new(what, kind, count);
-    Address: offset in [0, 8, 0xff8, 0x1550] => [Address(Symbol::default(), offset)];
+    Index: what in Transfer::samples(), kind in ExtendKind::samples(), count in 0..5 => Index::new(what, kind, count);
+    Address: offset in [0, 16, 0xff0, 0x1550] => [Address(Symbol::default(), offset)];
+    Element: lanes in Lanes::samples(), number in [0, 1, 6, -1] => [Element::new(lanes, number)];
+    Amount: lanes in Lanes::samples(), count in [1, 5, -1] => Amount::new(lanes, count);
     // No rule can make one of these.
     Part: => None::<Self>;
     FloatImm: => None::<Self>;
+    Filler: => None::<Self>;
     Whole: => None::<Self>;
 }
 
 /// The instruction on registers 1 to 3, and with the zero register in place of each.
 fn with_registers(module: &Module, sample: &Sample<Inst>) -> Vec<Instruction> {
-    let result = |(number, &(Written(class, constraint), _))| {
+    let result = |(number, &(Written(class, constraint, _), _))| {
         let number = if constraint == Constraint::Tied { 1 } else { number };
         if class == Class::Float { v(number) } else { x(number) }
     };
     let (results, reads) = ((4..).zip(&sample.written).map(result).collect::<Vec<_>>(), sample.reads.len());
-    let variant = |zero: usize| {
+    let variant = |(zero, results): (usize, Vec<PReg>)| {
         let inputs: Vec<VReg> = (1..=reads).map(|at| if at == zero { VReg::NONE } else { VReg::new(at) }).collect();
-        let given = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { x(input.index() as u8) });
+        let named = if sample.name == "vector_choose" { v } else { x };
+        let given = inputs.iter().map(|&input| if input == VReg::NONE { ZR } else { named(input.index() as u8) });
         let regs: Vec<PReg> = results.iter().copied().chain(given).collect();
         let put = |asm: &mut Assembler| sample.inst.assemble(asm, &regs);
         let code = assembled(module, &DESCRIPTIONS[0], &sample.call(&inputs), [&results, &INPUTS[..reads]], put);
         Instruction { may_be_refused: zero > 0, ..code }
     };
-    (0..=reads).map(variant).collect()
+    // A result that may share a register is also put in that of each input.
+    let is_reusing = matches!(sample.written[..], [(Written(_, Constraint::Reusing, _), _)]);
+    let shared = (1..=reads as u8).filter(|_| is_reusing).map(|number| (0, vec![v(number)]));
+    (0..=reads).map(|zero| (zero, results.clone())).chain(shared).map(variant).collect()
 }
 
 /// A branch, in code that gives 1 if it is taken and 0 if not.

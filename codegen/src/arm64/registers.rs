@@ -41,6 +41,7 @@ pub const ARMV8: InstructionSet = InstructionSet {
     frame_pointer: FP,
     zero: ZR,
     scratch: SCRATCH,
+    vector_scratch: FLOAT_SCRATCH,
     switch_needs_register: false,
     pushed_by_call: 0,
     fuses_multiply_add: true,

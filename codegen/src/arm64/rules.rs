@@ -7,7 +7,7 @@ use super::encode::*;
 use super::fields::*;
 use crate::code::{Constant, VReg};
 use crate::emit::Label;
-use crate::select::{Access, EARLY_INT, FLOAT, INT, Rules, Selector, TIED_INT};
+use crate::select::{Access, EARLY_INT, FLOAT, INT, REUSING_VECTOR, Rules, Selector, TIED_INT, TIED_VECTOR, VECTOR};
 use crate::ssa::Value;
 
 type Reg = VReg;
@@ -145,10 +145,17 @@ impl matcher::Context for Selector<'_, Arm64> {
     fn near_address(&mut self, transfer: Transfer, symbol: Symbol, first: i64, second: i64) -> Option<Address> {
         let (module, offset) = (self.input.module, first + second);
         let align = if let Definition::Data { align } = module.symbol_info(symbol).definition { align } else { 1 };
-        let is_aligned = (offset | i64::from(align)).trailing_zeros() >= transfer.scale();
+        let is_aligned = (offset | i64::from(align)).trailing_zeros() >= transfer.scale() && transfer != Vector;
         (module.binds_locally(symbol) && is_aligned && NEAR.contains(&offset)).then_some(Address(symbol, offset as i32))
     }
 
+    fn element(&mut self, lanes: Lanes, number: i64) -> Element {
+        Element::new(lanes, number)
+    }
+
+    fn amount(&mut self, lanes: Lanes, count: i64) -> Option<Amount> {
+        Amount::new(lanes, count)
+    }
     fn page(&mut self, Address(symbol, offset): Address) -> Reg {
         self.constant_vreg(Constant::Page(symbol, offset))
     }

@@ -3,7 +3,7 @@
 use mach::{Op, Type};
 
 use super::Arm64;
-use super::compound::{add_constant, float, integer, reload, shortest_integer, spill, transfer};
+use super::compound::{add_constant, float, integer, reload, shortest_integer, spill, transfer, vector};
 use super::encode::{self as a64, *};
 use super::fields::{Imm12, Index, Reach, Shift};
 use super::registers::*;
@@ -35,7 +35,7 @@ impl InstructionSetCode for Arm64 {
             (Class::Int, Class::Int) => mov(asm, X, to, from),
             (Class::Int, Class::Float) => fmov_to_int(asm, D, to, from),
             (Class::Float, Class::Int) => fmov_to_float(asm, D, to, from),
-            (Class::Float, Class::Float) => float_unary(asm, Fmov, D, to, from),
+            (Class::Float, Class::Float) => vector_mov(asm, to, from),
         }
     }
 
@@ -46,6 +46,17 @@ impl InstructionSetCode for Arm64 {
         }
     }
 
+    fn vector(asm: &mut Assembler, to: PReg, halves: [i64; 2]) {
+        vector(asm, to, halves);
+    }
+
+    fn reload_vector(asm: &mut Assembler, to: PReg, Memory { base, offset }: Memory) {
+        transfer(asm, false, Vector, to, base, offset.into());
+    }
+
+    fn spill_vector(asm: &mut Assembler, Memory { base, offset }: Memory, from: PReg) {
+        transfer(asm, true, Vector, from, base, offset.into());
+    }
     fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64) {
         add_constant(asm, to, base, offset, SCRATCH2);
     }

@@ -47,10 +47,14 @@ edges! {
     Part: [W, X].into_iter().flat_map(|w| [0, -1, 0x8000_0001_1234_7fff_u64 as i64].into_iter().flat_map(move |n| Part::all_of(w, n))).collect();
     FloatImm: (0..1 << 16).flat_map(|top: i64| [FloatImm::new(D, top << 48), FloatImm::new(S, top << 16)]).flatten().collect();
     Offset: each(OFFSETS, Offset::new);
-    Index: ExtendKind::edges().into_iter().flat_map(|kind| each(&[0, 1, 2, 3], |what, shift| Index::new(what, kind, shift))).collect();
+    Index: ExtendKind::edges().into_iter().flat_map(|kind| each(&[0, 1, 2, 3, 4], |what, shift| Index::new(what, kind, shift))).collect();
     PairOffset: [each(OFFSETS, PairOffset::new), [true, false].into_iter().flat_map(|it| [PairOffset::push(it), PairOffset::pop(it)]).collect()].concat();
     Address: vec![Address(Symbol::new(0), 0), Address(Symbol::new(0), -16)];
-    Whole: vec![Symbol::new(0).into()];
+    Element: each(BITS, |lanes, number| Some(Element::new(lanes, number)));
+    Amount: each(BITS, Amount::new);
+    Filler: [0, 1, 31, 32, 255].map(Filler).into();
+
+Whole: vec![Symbol::new(0).into()];
 }
 
 #[test]

@@ -115,6 +115,8 @@ pub struct AssemblerBuffers {
     pub(super) relaxation: Relaxation,
     literals: Vec<(i64, Label)>,
     literal_labels: HashMap<i64, Label>,
+    vectors: Vec<([i64; 2], Label)>,
+    vector_labels: HashMap<[i64; 2], Label>,
     /// The entries of the jump tables that come after the code, each with its table.
     tables: Vec<(Label, Label)>,
     pub(super) unwinding: Unwinding,
@@ -251,6 +253,23 @@ impl<'a> Assembler<'a> {
         label
     }
 
+    /// The same for the two halves of a vector.
+    pub fn vector_literal(&mut self, halves: [i64; 2]) -> Label {
+        if let Some(&label) = self.buffers.vector_labels.get(&halves) {
+            return label;
+        }
+        let label = self.label();
+        self.buffers.vector_labels.insert(halves, label);
+        self.buffers.vectors.push((halves, label));
+        label
+    }
+
+    fn quad(&mut self, bits: i64) {
+        if self.is_listing {
+            self.list(format!(".quad {bits:#x}"));
+        }
+        self.data(|asm| asm.out.code.extend(bits.to_le_bytes()));
+    }
     /// The label of a jump table that comes after the function's code.
     pub fn table(&mut self, labels: &[Label]) -> Label {
         let table = self.label();
@@ -261,17 +280,18 @@ impl<'a> Assembler<'a> {
     /// Ends the code, and adds the literals and the tables.
     pub(crate) fn finish_code<T: Target>(&mut self) {
         self.relax_jumps();
-        if self.buffers.literals.is_empty() && self.buffers.tables.is_empty() {
+        if self.buffers.literals.is_empty() && self.buffers.vectors.is_empty() && self.buffers.tables.is_empty() {
             return;
         }
         T::align_data(self);
-        self.buffers.literal_labels = HashMap::new();
+        (self.buffers.literal_labels, self.buffers.vector_labels) = (HashMap::new(), HashMap::new());
+        for (halves, label) in std::mem::take(&mut self.buffers.vectors) {
+            self.bind(label);
+            halves.into_iter().for_each(|half| self.quad(half));
+        }
         for (bits, label) in std::mem::take(&mut self.buffers.literals) {
             self.bind(label);
-            if self.is_listing {
-                self.list(format!(".quad {bits:#x}"));
-            }
-            self.data(|asm| asm.out.code.extend(bits.to_le_bytes()));
+            self.quad(bits);
         }
         for entries in std::mem::take(&mut self.buffers.tables).chunk_by(|a, b| a.1 == b.1) {
             self.bind(entries[0].1);

@@ -247,11 +247,11 @@ impl<'a> LocationTracker<'a> {
             Held::VReg(_) | Held::Arrived(_) => return self.rehouse(track, offset),
             Held::Cell(cell) => Some(ValueLocation::InFrame(self.below_cfa(self.frame.cell(cell)))),
             Held::OnStack(offset) => Some(ValueLocation::InFrame(offset as i32)),
-            Held::Constant(Constant::Bits(_, bits)) => Some(ValueLocation::Constant(bits)),
+            Held::Constant(Constant::Bits(ty, bits)) => (!ty.is_vector()).then_some(ValueLocation::Constant(bits)),
             Held::Constant(Constant::Local(at)) => Some(ValueLocation::FrameAddress(self.below_cfa(at as u32))),
             Held::Constant(Constant::Incoming(at)) => Some(ValueLocation::FrameAddress(at as i32)),
             Held::Constant(Constant::Address(symbol, by)) => Some(ValueLocation::Address(symbol, by)),
-            Held::Constant(Constant::Page(..)) | Held::Nothing => None,
+            Held::Constant(Constant::Page(..) | Constant::Halves(..)) | Held::Nothing => None,
         };
         self.tracks[track].place = None;
         self.settle(track, place.zip(mark.map(|it| it.derivation)), offset);

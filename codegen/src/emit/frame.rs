@@ -52,7 +52,7 @@ impl Frame {
             cells: code.locals_end,
             ..Frame::empty(input.managed)
         };
-        frame.slots = frame.cell(code.cell_count);
+        frame.slots = frame.cell(code.cell_count).next_multiple_of(if allocation.has_vector_slots { 16 } else { 8 });
         frame.size = T::frame_size(&frame, frame.slot(allocation.slot_count));
         let needs_check = code.calls_managed_code || frame.size >= number(RuntimeNumber::StackSlack).unwrap_or(0);
         frame.is_checked = input.managed && number(RuntimeNumber::StackBase).is_some() && needs_check;

@@ -309,14 +309,17 @@ impl<T: Target> Emitter<'_, T> {
             }
             Opcode::Load(area) => {
                 let from = self.memory(block, area);
-                T::reload(&mut self.asm, &[first], from)
+                match self.code.vregs[self.code.operands(instr.results())[0].vreg].is_vector {
+                    true => T::reload_vector(&mut self.asm, first, from),
+                    false => T::reload(&mut self.asm, &[first], from),
+                }
             }
             Opcode::Store(area, bytes) => {
                 let to = self.memory(block, area);
-                if bytes == 8 {
-                    T::spill(&mut self.asm, to, &[first])
-                } else {
-                    T::store_part(&mut self.asm, to, first, bytes)
+                match bytes {
+                    16 => T::spill_vector(&mut self.asm, to, first),
+                    8 => T::spill(&mut self.asm, to, &[first]),
+                    _ => T::store_part(&mut self.asm, to, first, bytes),
                 }
             }
             Opcode::ThreadLocal(symbol) => T::thread_local(asm, symbol),

@@ -25,9 +25,14 @@ pub(crate) trait InstructionSetCode: Rules {
         true
     }
 
+    /// Between float registers it copies a whole vector.
     fn copy(asm: &mut Assembler, to: PReg, from: PReg);
     /// Materialises an integer, or the bits of a float.
     fn number(asm: &mut Assembler, to: PReg, ty: Type, bits: i64);
+    /// Materialises a vector, from its low half and its high one.
+    fn vector(asm: &mut Assembler, to: PReg, halves: [i64; 2]);
+    fn reload_vector(asm: &mut Assembler, to: PReg, from: Memory);
+    fn spill_vector(asm: &mut Assembler, to: Memory, from: PReg);
     /// Adds an offset to a register. Either register may be the stack pointer.
     fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64);
     /// Loads consecutive words, one or two.

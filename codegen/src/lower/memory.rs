@@ -16,6 +16,7 @@ fn whole(ty: Type) -> Chunk {
         Representation::I64 => Chunk::I64,
         Representation::F32 => Chunk::F32,
         Representation::F64 => Chunk::F64,
+        Representation::V128 => Chunk::V128,
     }
 }
 

@@ -40,7 +40,7 @@ impl Lowerer<'_> {
         let first_end = sizes[0].next_multiple_of(16);
         let ends = [first_end, first_end + whole_floats];
         let slot = self.own_slot(ends[1], 16);
-        for (class, ty) in [Type::I64, Type::F64].into_iter().enumerate() {
+        for (class, ty) in [Type::I64, Type::I64x2].into_iter().enumerate() {
             let SaveArea { stride, limit, .. } = areas[class];
             let received = |&reg| self.hidden_parameter(ty, Passing::Register(reg));
             let values: Vec<Value> = places.registers[class].iter().map(received).collect();

@@ -38,9 +38,10 @@ impl Places {
         self.registers[class as usize].split_off_first().map(|&reg| Passing::Register(reg))
     }
 
-    /// A register, or else a whole word of memory.
+    /// A register, or else a whole word of memory. A vector takes two.
     pub fn word(&mut self, ty: Type) -> Passing {
         self.register(Class::of(ty)).unwrap_or_else(|| match self.state.is_empty() {
+            true if ty.is_vector() => Passing::Stack(self.push(16, 16), 16),
             true => Passing::Stack(self.push(8, 8), 8),
             false => {
                 self.state.start += 8;

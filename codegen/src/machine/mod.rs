@@ -37,6 +37,8 @@ pub struct InstructionSet {
     pub zero: PReg,
     /// Never allocated. It can hold a value of either class while the target loads, stores and moves others.
     pub scratch: PReg,
+    /// The same for a vector. `copy_word` overwrites it.
+    pub vector_scratch: PReg,
     /// Whether a jump table takes one more register than that.
     pub switch_needs_register: bool,
     /// The bytes that a call pushes. It is 0 where the return address goes to a link register.

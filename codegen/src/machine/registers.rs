@@ -15,12 +15,12 @@ pub enum Class {
 impl Class {
     pub const ALL: [Class; 2] = [Class::Int, Class::Float];
 
-    /// Every value of either class fits in one word, which spill slots, moves and arguments all count on.
+    /// Every value but a vector fits in one word, which spill slots, moves and arguments all count on.
     #[deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
     pub fn of(ty: Type) -> Class {
         match ty.representation() {
             Representation::I32 | Representation::I64 => Class::Int,
-            Representation::F32 | Representation::F64 => Class::Float,
+            Representation::F32 | Representation::F64 | Representation::V128 => Class::Float,
         }
     }
 

@@ -33,6 +33,9 @@ pub(super) fn fold(graph: &mut Graph, module: &Module, op: Op, ty: Type, args: [
     for (bits, &arg) in bits.iter_mut().zip(args) {
         *bits = graph.constant(arg)?;
     }
+    if op.is_vector() {
+        return None;
+    }
     // The interpreter computes with the same function.
     let result = eval(op, graph.nodes[*args.last()?].ty, ty.plain(), bits)?;
     Some(graph.number(ty, result))
@@ -69,7 +72,7 @@ pub(super) fn taken(graph: &Graph, block: Block, number: i64) -> Option<Block> {
 pub(super) fn fold_load(input: Input, graph: &mut Graph, load: Value) -> Option<Value> {
     let Node { kind: Kind::Load(access), args: [base, ..], ty, .. } = graph.nodes[load] else { return None };
     let Kind::Symbol(symbol, offset) = graph.nodes[base].kind else { return None };
-    if access.op.effects().intersects(Effects::ORDERED) {
+    if access.op.effects().intersects(Effects::ORDERED) || access.chunk == Chunk::V128 {
         return None;
     }
     match input.data.load(input.module, symbol, i64::from(offset) + i64::from(access.offset), access.chunk)? {

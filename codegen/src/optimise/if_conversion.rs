@@ -50,7 +50,8 @@ fn join_of(input: Input, graph: &Graph, block: Block, arms: [Block; 2]) -> Optio
         }
     }
     for (&x, _) in graph.list(first).iter().zip(graph.list(second)).filter(|(x, y)| x != y) {
-        cost += if graph.nodes[x].ty.is_float() && !input.target.isa.selects_floats { MAX_COST + 1 } else { 1 };
+        let ty = graph.nodes[x].ty;
+        cost += if ty.is_vector() || ty.is_float() && !input.target.isa.selects_floats { MAX_COST + 1 } else { 1 };
         // Each sets the flags anew.
         cost += usize::from(cost > 2);
     }
@@ -61,6 +62,7 @@ fn speculation_cost(node: &Node) -> Option<usize> {
     match node.kind {
         Kind::Pure(Op::Trunc | Op::Zext) => Some(0),
         Kind::Pure(Op::Divf | Op::Sqrtf | Op::Fma | Op::Popcount) => None,
+        Kind::Pure(op) if op.is_vector() => None,
         Kind::Pure(op) if !op.effects().intersects(Effects::FAULTS) => Some(1),
         _ => None,
     }

@@ -71,6 +71,7 @@ mod slot_promotion;
 pub mod twins;
 pub mod unrolling;
 mod value_ranges;
+mod vector_folding;
 
 pub use block_order::{BlockOrder, find_cold_blocks};
 pub use dead_code::DeadCode;

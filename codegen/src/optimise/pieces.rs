@@ -15,6 +15,7 @@ pub(super) struct Layout {
     /// Those at which an access of each kind starts.
     f32s: u128,
     f64s: u128,
+    vectors: u128,
     signed_loads: u128,
 }
 
@@ -36,7 +37,7 @@ impl Piece {
 
     /// Its value when each of its bytes is this one.
     pub fn filled_with(self, byte: u8) -> i64 {
-        let (all, above) = (u64::from_le_bytes([byte; 8]), 64 - 8 * self.chunk.bytes());
+        let (all, above) = (u64::from_le_bytes([byte; 8]), 64 - 8 * self.chunk.bytes().min(8));
         let is_signed = matches!(self.chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
         if is_signed { all as i64 >> above } else { (all >> above) as i64 }
     }
@@ -67,6 +68,7 @@ impl Layout {
         match chunk {
             Chunk::F32 => self.f32s |= bit(offset),
             Chunk::F64 => self.f64s |= bit(offset),
+            Chunk::V128 => self.vectors |= bit(offset),
             Chunk::I8 | Chunk::I16 if is_load => self.signed_loads |= bit(offset),
             _ => {}
         }
@@ -78,6 +80,7 @@ impl Layout {
         self.cuts |= moved(other.cuts);
         self.f32s |= moved(other.f32s);
         self.f64s |= moved(other.f64s);
+        self.vectors |= moved(other.vectors);
         self.signed_loads |= moved(other.signed_loads);
     }
 
@@ -88,7 +91,8 @@ impl Layout {
         while rest != 0 {
             let offset = rest.trailing_zeros();
             self.cuts |= bit(offset);
-            rest &= !mask(offset, 1 << self.length_at(offset).min(8).ilog2());
+            let most = if self.vectors & bit(offset) != 0 { 16 } else { 8 };
+            rest &= !mask(offset, 1 << self.length_at(offset).min(most).ilog2());
         }
         self.cuts.count_ones() as usize
     }
@@ -118,6 +122,7 @@ impl Layout {
                 (2, true) => Chunk::I16,
                 (4, _) if has(self.f32s) => Chunk::F32,
                 (4, _) => Chunk::I32,
+                (16, _) => Chunk::V128,
                 _ if has(self.f64s) => Chunk::F64,
                 _ => Chunk::I64,
             };
@@ -165,6 +170,9 @@ pub(super) fn part_of(to: &mut impl Builder, value: Value, offset: u32, chunk: C
     if stored.plain() == ty.plain() && offset == 0 && 8 * chunk.bytes() == ty.bits() {
         return to.cast(value, ty);
     }
+    if stored.is_vector() {
+        return part_of_vector(to, value, offset, chunk, ty);
+    }
     let mut bits = bits_of(to, value);
     if offset > 0 {
         let wide = type_of(to, bits);
@@ -173,9 +181,73 @@ pub(super) fn part_of(to: &mut impl Builder, value: Value, offset: u32, chunk: C
     as_loaded(to, bits, chunk, ty, false)
 }
 
+fn lane_of(to: &mut impl Builder, vector: Value, ty: Type, index: u32) -> Value {
+    let vector = if type_of(to, vector) == ty { vector } else { to.unary(Op::Vcast, ty, vector) };
+    let index = to.graph().number(Type::I32, index.into());
+    to.binary(Op::Vextract, ty.lane(), vector, index)
+}
+
+/// The halves of a vector that lies at an offset, as pieces.
+fn halves_of(to: &mut impl Builder, vector: Value, offset: u32) -> [(Piece, Value); 2] {
+    [0, 1].map(|half| {
+        (Piece { index: 0, offset: offset + 8 * half, chunk: Chunk::I64 }, lane_of(to, vector, Type::I64x2, half))
+    })
+}
+
+#[cold]
+fn part_of_vector(to: &mut impl Builder, vector: Value, offset: u32, chunk: Chunk, ty: Type) -> Value {
+    let lanes = match chunk {
+        Chunk::V128 => return to.unary(Op::Vcast, ty, vector),
+        _ if !offset.is_multiple_of(chunk.bytes()) => {
+            let halves = halves_of(to, vector, 0);
+            return assemble(to, &within(&halves, offset, chunk), offset, chunk, ty);
+        }
+        Chunk::F32 | Chunk::F64 => {
+            return lane_of(
+                to,
+                vector,
+                if ty == Type::F32 { Type::F32x4 } else { Type::F64x2 },
+                offset / chunk.bytes(),
+            );
+        }
+        _ => [Type::I8x16, Type::I16x8, Type::I32x4, Type::I64x2][chunk.bytes().ilog2() as usize],
+    };
+    let lane = lane_of(to, vector, lanes, offset / chunk.bytes());
+    as_loaded(to, lane, chunk, ty, !matches!(chunk, Chunk::I8 | Chunk::I16))
+}
+
+/// Those of the pieces that a load overlaps.
+fn within(pieces: &[(Piece, Value)], offset: u32, chunk: Chunk) -> Vec<(Piece, Value)> {
+    let overlaps = |piece: Piece| piece.offset < offset + chunk.bytes() && offset < piece.offset + piece.chunk.bytes();
+    pieces.iter().copied().filter(|it| overlaps(it.0)).collect()
+}
+
+/// `assemble`, where the load or a piece is a vector.
+#[cold]
+fn assemble_vectors(to: &mut impl Builder, pieces: &[(Piece, Value)], offset: u32, chunk: Chunk, ty: Type) -> Value {
+    if let &[(piece, vector)] = pieces {
+        return part_of(to, vector, offset - piece.offset, chunk, ty);
+    }
+    let mut scalars = Vec::new();
+    for &(piece, value) in pieces {
+        match piece.chunk {
+            Chunk::V128 => scalars.extend(halves_of(to, value, piece.offset)),
+            _ => scalars.push((piece, value)),
+        }
+    }
+    let mut scalar = |offset, chunk, ty| assemble(to, &within(&scalars, offset, chunk), offset, chunk, ty);
+    if chunk != Chunk::V128 {
+        return scalar(offset, chunk, ty);
+    }
+    let [low, high] = [offset, offset + 8].map(|at| scalar(at, Chunk::I64, Type::I64));
+    to.binary(Op::Vpair, ty, low, high)
+}
 /// What a load at an offset gives, from the contents of the pieces that it overlaps.
 #[inline]
 pub(super) fn assemble(to: &mut impl Builder, pieces: &[(Piece, Value)], offset: u32, chunk: Chunk, ty: Type) -> Value {
+    if chunk == Chunk::V128 || pieces.iter().any(|(piece, _)| piece.chunk == Chunk::V128) {
+        return assemble_vectors(to, pieces, offset, chunk, ty);
+    }
     if let &[(piece, value)] = pieces
         && (piece.offset, piece.chunk) == (offset, chunk)
     {

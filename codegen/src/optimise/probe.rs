@@ -4,7 +4,7 @@ use mach::{Group, Op, Type};
 
 use super::rewrite::Rewriter;
 use super::rewrite::matcher::{self, Context};
-use crate::samples::{COUNTS, HelperCall, INTEGERS, RuleSet, TYPES, numbers};
+use crate::samples::{COUNTS, HelperCall, INTEGERS, RuleSet, TYPES, VECTORS, numbers};
 use crate::ssa::{Builder, Graph, Value};
 
 pub(crate) const RULE_SET: RuleSet = RuleSet {
@@ -37,6 +37,9 @@ fn helper_calls() -> Vec<HelperCall> {
         swapped(op in comparisons());
         fold(op in binary, ty in INTEGERS, a in [-1 << 31, -1, 0, 1, 77], b in [-1, 0, 1, 33, 77]);
         bits(ty in TYPES);
+        vector(ty in TYPES.into_iter().chain(VECTORS));
+        integers(ty in TYPES.into_iter().chain(VECTORS));
+        lane_width(ty in VECTORS);
         count(ty in TYPES, count in COUNTS);
         log2(ty in TYPES, number in numbers());
         signed_magic(ty in INTEGERS, divisor in constants(ty));

@@ -1,6 +1,6 @@
 //! Algebraic simplification, or peephole optimisation: the Rust side of the rules in `rewrite.isle`.
 
-use mach::{Group, Op, Type};
+use mach::{Op, Type};
 
 use super::division::{self, Magic};
 use crate::ssa::{Builder, Graph, Kind, Node, Value};
@@ -50,10 +50,8 @@ impl<B: Builder> matcher::Context for Rewriter<'_, B> {
     }
 
     fn build(&mut self, op: &Op, x: Value, y: Value, z: Value) -> Value {
-        let ty = match op.result() {
-            Some(Group::OtherInt | Group::OtherFloat) | None => self.ty,
-            Some(group) => group.default_type(self.has_type(if *op == Op::Select { y } else { x })),
-        };
+        let nodes = &self.builder.graph().nodes;
+        let ty = op.result_for(|index| nodes[[x, y, z][index]].ty.plain(), self.ty);
         self.builder.build(*op, ty, [x, y, z])
     }
 

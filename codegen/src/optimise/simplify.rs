@@ -139,6 +139,12 @@ impl Walk<'_> {
 
     /// Simplifies a pure node that constant folding has left.
     fn pure(&mut self, value: Value, op: Op, ty: Type, args: [Value; 3]) -> Option<Value> {
+        if op.is_vector()
+            && self.input.runs(Optimisation::ConstantFolding)
+            && let Some(constant) = super::vector_folding::fold(self, op, ty, args)
+        {
+            return Some(constant);
+        }
         let (mut op, args) = self.graph.canonical(op, args);
         if self.input.runs(Optimisation::ValueRanges) {
             op = self.state.ranges.known(self.graph, self.state.epochs.now.roots).cheaper(op, args[0], args[1]);

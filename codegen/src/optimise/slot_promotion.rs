@@ -219,7 +219,7 @@ impl SlotPromotion {
     }
 
     fn load(&mut self, cursor: &mut Cursor, Part { slot, offset, bytes }: Part, chunk: Chunk, ty: Type) -> Value {
-        let (mut pieces, mut count) = ([(Piece::NONE, Value::NONE); 8], 0);
+        let (mut pieces, mut count) = ([(Piece::NONE, Value::NONE); 16], 0);
         for piece in self.candidates[slot].layout.pieces(offset, bytes) {
             pieces[count] = (piece, self.variables.read(cursor.graph, self.variable(slot, piece), cursor.block));
             count += 1;

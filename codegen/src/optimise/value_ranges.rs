@@ -9,6 +9,7 @@ use mach::{Chunk, Op, Type};
 
 use super::induction::Counter;
 use super::intervals::{Outcomes, Range};
+use crate::machine::Class;
 use crate::ssa::{Graph, Kind, Value};
 
 /// How many of the latest facts about a value are consulted.
@@ -124,8 +125,8 @@ impl Known<'_> {
 
     /// The one number that a value can be, if there is only one.
     pub fn number(self, value: Value) -> Option<i64> {
-        let is_integer = || !self.graph.nodes[value].ty.is_float();
-        let only = || Some(self.range(value, DEPTH)).filter(|it| it.low == it.high && is_integer()).map(|it| it.low);
+        let is_integer = Class::of(self.graph.nodes[value].ty) == Class::Int;
+        let only = || is_integer.then(|| self.range(value, DEPTH)).filter(|it| it.low == it.high).map(|it| it.low);
         self.graph.constant(value).or_else(only)
     }
 

@@ -46,7 +46,7 @@ macro_rules! selection_methods {
         }
 
         fn constant(&mut self, ty: Type, bits: i64) -> Reg {
-            self.constant_vreg(Constant::Bits(ty, ty.normalise(bits)))
+            self.constant_vreg(Constant::of_bits(ty, ty.normalise(bits)))
         }
 
         #[inline]
@@ -64,6 +64,35 @@ macro_rules! selection_methods {
             self.sinkable(value)
         }
 
+        fn vector_constant(&mut self, low: i64, high: i64) -> Reg {
+            if low == high {
+                return self.constant(Type::I64x2, low);
+            }
+            let [low, high] = [low, high].map(|half| self.constant(Type::I64, half));
+            self.constant_vreg(Constant::Halves(low, high))
+        }
+
+        fn repeated(&mut self, ty: Type, bits: i64) -> i64 {
+            ty.uniform(bits)
+        }
+
+        fn lane_number(&mut self, ty: Type, lane: i64) -> i64 {
+            lane & i64::from(ty.lanes() - 1)
+        }
+
+        fn lane_count(&mut self, ty: Type, count: i64) -> i64 {
+            count & i64::from(ty.lane_bits() - 1)
+        }
+
+        fn lane_offset(&mut self, ty: Type, lane: i64) -> i64 {
+            self.lane_number(ty, lane) * i64::from(ty.lane_bits() / 8)
+        }
+
+        fn gathering(&mut self, ty: Type, lanes: i64, half: i64) -> i64 {
+            let numbers = u128::from_le_bytes(std::array::from_fn(|at| at as u8));
+            let gathered = mach::vectors::compute(Op::Vpermute, ty, ty, [numbers, lanes as u128, 0]).bits;
+            mach::vectors::halves(gathered)[usize::from(half != 0)]
+        }
         fn upper_clear(&mut self, value: Value) -> Option<()> {
             self.has_clear_upper_half(value).then_some(())
         }

@@ -28,18 +28,21 @@ use crate::input::Input;
 use crate::machine::{Class, PReg, RegSet};
 use crate::ssa::{Graph, Kind, LoopId, Node, Value};
 
-/// A register that a machine instruction writes.
+/// A register that a machine instruction writes, and whether all 128 bits of it count.
 #[derive(Clone, Copy)]
-pub struct Written(pub Class, pub Constraint);
+pub struct Written(pub Class, pub Constraint, pub bool);
 
-pub const INT: Written = Written(Class::Int, Constraint::Any);
-pub const FLOAT: Written = Written(Class::Float, Constraint::Any);
-pub const EARLY_INT: Written = Written(Class::Int, Constraint::Early);
+pub const INT: Written = Written(Class::Int, Constraint::Any, false);
+pub const FLOAT: Written = Written(Class::Float, Constraint::Any, false);
+pub const VECTOR: Written = Written(Class::Float, Constraint::Any, true);
+pub const EARLY_INT: Written = Written(Class::Int, Constraint::Early, false);
 /// In the register of the first input.
-pub const TIED_INT: Written = Written(Class::Int, Constraint::Tied);
-pub const TIED_FLOAT: Written = Written(Class::Float, Constraint::Tied);
-pub const REUSING_INT: Written = Written(Class::Int, Constraint::Reusing);
-pub const REUSING_FLOAT: Written = Written(Class::Float, Constraint::Reusing);
+pub const TIED_INT: Written = Written(Class::Int, Constraint::Tied, false);
+pub const TIED_FLOAT: Written = Written(Class::Float, Constraint::Tied, false);
+pub const TIED_VECTOR: Written = Written(Class::Float, Constraint::Tied, true);
+pub const REUSING_INT: Written = Written(Class::Int, Constraint::Reusing, false);
+pub const REUSING_FLOAT: Written = Written(Class::Float, Constraint::Reusing, false);
+pub const REUSING_VECTOR: Written = Written(Class::Float, Constraint::Reusing, true);
 
 /// The selected code of one function.
 pub(crate) struct Selection<T: Rules> {
@@ -180,7 +183,12 @@ impl<T: Rules> Selector<'_, T> {
         let node @ Node { ty, .. } = &self.graph.nodes[value];
         let vreg = match structure::constant(&self.out.code, node) {
             Some(constant) => self.constant_vreg(constant),
-            None => self.new_vreg(VRegInfo { class: Class::of(*ty), is_root: *ty == Type::Val, ..VRegInfo::default() }),
+            None => self.new_vreg(VRegInfo {
+                class: Class::of(*ty),
+                is_root: *ty == Type::Val,
+                is_vector: ty.is_vector(),
+                ..VRegInfo::default()
+            }),
         };
         self.out.buffers.vregs[value] = vreg;
         vreg
@@ -190,9 +198,14 @@ impl<T: Rules> Selector<'_, T> {
     pub fn constant_vreg(&mut self, constant: Constant) -> VReg {
         let Selection { code, buffers, .. } = self.out;
         *buffers.constants.entry(constant).or_insert_with(|| {
-            let class = if let Constant::Bits(ty, _) = constant { Class::of(ty) } else { Class::Int };
+            let ty = match constant {
+                Constant::Bits(ty, _) => ty,
+                Constant::Halves(..) => Type::I64x2,
+                _ => Type::I64,
+            };
             code.vregs.push(VRegInfo {
-                class,
+                class: Class::of(ty),
+                is_vector: ty.is_vector(),
                 is_root: false,
                 is_constant: true,
                 constant: code.constants.len() as u32,
@@ -261,8 +274,8 @@ impl<T: Rules> Selector<'_, T> {
     ) -> [VReg; N] {
         let start = self.out.code.operands.len();
         let has_fixed = written.iter().any(|it| it.1.is_some()) || inputs.iter().any(|it| it.1.is_some());
-        let results = written.map(|(Written(class, constraint), fixed)| {
-            let vreg = self.new_vreg(VRegInfo { class, ..VRegInfo::default() });
+        let results = written.map(|(Written(class, constraint, is_vector), fixed)| {
+            let vreg = self.new_vreg(VRegInfo { class, is_vector, ..VRegInfo::default() });
             self.out.code.operands.push(fixed.map_or(Operand::new(vreg, constraint), |reg| Operand::fixed(vreg, reg)));
             vreg
         });

@@ -86,6 +86,10 @@ impl<T: Rules> Selector<'_, T> {
                 }
             }
             Kind::Impure(op) if is_covered && !op.effects().intersects(Effects::ORDERED) => {}
+            Kind::Impure(op) if op.is_extended() => {
+                let result = T::lower_extended(self, op, node.ty, node.args)?;
+                op.result().inspect(|_| self.define(value, result, first_operand));
+            }
             Kind::Impure(op) => self.impure(value, op, node.args)?,
             Kind::LoweredAlloca => self.stack(value, Op::Alloca, x),
             Kind::Check => self.test(x, Opcode::Guard)?,
@@ -94,7 +98,8 @@ impl<T: Rules> Selector<'_, T> {
                 self.push(Opcode::Alloc(blocks), &[result], &[]).is_safepoint = true;
             }
             Kind::CellStore(cell) | Kind::CellStoreAlways(cell) => {
-                self.store(Area::Cell(self.out.buffers.cell_slots[cell]), 8, x)
+                let bytes = if self.graph.nodes[x].ty.is_vector() { 16 } else { 8 };
+                self.store(Area::Cell(self.out.buffers.cell_slots[cell]), bytes, x)
             }
             Kind::Exception(region) => {
                 let exception = self.exception(value);
@@ -205,7 +210,10 @@ impl<T: Rules> Selector<'_, T> {
         if is_new {
             return;
         }
-        if self.graph.touches_roots(&self.graph.nodes[value]) {
+        // A slot has the size of its value, so a lane cannot go by the name of its vector.
+        if code.vregs[wanted].is_vector != code.vregs[result].is_vector
+            || self.graph.touches_roots(&self.graph.nodes[value])
+        {
             self.push(Opcode::Copy, &[Operand::new(wanted, Constraint::Any)], &[Operand::new(result, Constraint::Any)]);
         } else {
             self.out.buffers.aliases.push((wanted, result));

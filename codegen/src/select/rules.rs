@@ -41,6 +41,10 @@ pub(crate) trait Rules: Sized {
         ordering: Ordering,
         values: [Value; 2],
     ) -> Option<VReg>;
+    /// One of the `f80` ops, for a target that has them. It gives `VReg::NONE` if the op has no result.
+    fn lower_extended(_: &mut Selector<Self>, _: Op, _: Type, _: [Value; 3]) -> Option<VReg> {
+        None
+    }
     fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()>;
     /// The result of the op whose overflow `test` is of, and the test for that overflow or, unless `holds`, for none.
     fn lower_checked(

@@ -76,7 +76,7 @@ pub(super) fn start(code: &mut Code, input: Input, graph: &Graph, cell_slots: &m
     code.cell_count = 0;
     for cell in &graph.cells {
         cell_slots.push(code.cell_count);
-        code.cell_count += u32::from(cell.is_used);
+        code.cell_count += u32::from(cell.is_used) << u32::from(input.function.reg_types[cell.reg].is_vector());
     }
     let cells = graph.cells.iter().zip(cell_slots.iter());
     let roots = cells.filter(|(cell, _)| cell.is_used && input.function.reg_types[cell.reg] == Type::Val);
@@ -106,7 +106,7 @@ pub(super) fn finish(code: &mut Code, graph: &Graph, vregs: &mut [VReg], aliases
 
 pub(super) fn constant(code: &Code, node: &Node) -> Option<Constant> {
     Some(match node.kind {
-        Kind::Const(bits) => Constant::Bits(node.ty, bits),
+        Kind::Const(bits) => Constant::of_bits(node.ty, bits),
         Kind::Symbol(symbol, offset) => Constant::Address(symbol, offset),
         Kind::Frame(offset) => Constant::Local(code.handler_records_end as i32 + offset),
         Kind::Incoming(offset) => Constant::Incoming(offset),

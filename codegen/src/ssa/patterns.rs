@@ -40,6 +40,19 @@ macro_rules! pattern_methods {
             mach::eval::eval(*op, ty, ty, [a, b, 0])
         }
 
+        #[inline]
+        fn vector(&mut self, ty: Type) -> Option<Type> {
+            ty.is_vector().then_some(ty)
+        }
+
+        #[inline]
+        fn integers(&mut self, ty: Type) -> Option<Type> {
+            self.vector(ty).filter(|_| !ty.lane().is_float())
+        }
+
+        fn lane_width(&mut self, ty: Type) -> i64 {
+            ty.lane_bits().into()
+        }
         fn bits(&mut self, ty: Type) -> i64 {
             ty.bits().into()
         }

@@ -43,6 +43,7 @@ impl Printer<'_> {
                 Representation::F32 => format!("{:?}", f32::from_bits(bits as u32)),
                 Representation::F64 => format!("{:?}", f64::from_bits(bits as u64)),
                 Representation::I32 | Representation::I64 => bits.to_string(),
+                Representation::V128 => format!("{}({bits:#x})", node.ty),
             },
             Kind::Symbol(symbol, offset) => plus(SymbolText(self.input.module, symbol), offset),
             Kind::Slot(slot, offset) => plus(format_args!("slot{}", slot.index()), offset),

@@ -1,6 +1,6 @@
 //! Classifies the arguments of C functions, by the System V convention.
 
-use mach::Type;
+use mach::{Chunk, Type};
 
 use super::registers::{RAX, RDI};
 use crate::machine::{Aggregate, CRules, Class, Part, Passing, Placed, Places, SaveArea};
@@ -27,7 +27,7 @@ pub const SYSTEM_V: CRules = CRules {
 
 /// The class of the eight bytes at an offset, unless they are all padding.
 fn class_at(Aggregate { scalars, .. }: Aggregate, offset: u32) -> Option<Class> {
-    let within = scalars.iter().filter(|(at, _)| (offset..offset + 8).contains(at));
+    let within = scalars.iter().filter(|&&(at, chunk)| (offset..offset + 8).contains(&at) || chunk == Chunk::V128);
     let is_float =
         within.map(|(_, chunk)| Class::of(chunk.loaded_type()) == Class::Float).reduce(|all, one| all && one);
     is_float.or(scalars.is_empty().then_some(false)).map(|is_float| Class::ALL[usize::from(is_float)])
@@ -37,6 +37,11 @@ fn in_registers(places: &mut Places, aggregate: Aggregate) -> Option<Vec<Part>> 
     let Aggregate { size, scalars, .. } = aggregate;
     if size > 16 || scalars.iter().any(|(offset, chunk)| offset % chunk.bytes() != 0) {
         return None;
+    }
+    // A vector keeps its high half with the low one, unless a union has something else there.
+    let is_vector = scalars.iter().any(|it| it.1 == Chunk::V128) && scalars.iter().all(|it| it.0 < 8);
+    if is_vector && class_at(aggregate, 0) == Some(Class::Float) {
+        return Some(vec![Part { offset: 0, bytes: 16, ty: Type::I64x2, passing: places.register(Class::Float)? }]);
     }
     let mut left = places.registers;
     let part = |(offset, class): (u32, Class)| {

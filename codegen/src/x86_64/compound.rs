@@ -4,8 +4,8 @@
 //! it becomes `add`, or `lea`, or a move and an `add`, by which of its registers coincide.
 
 use super::encode::*;
-use super::fields::{Imm, Operand, Scale};
-use super::registers::{RAX, RDX, SCRATCH};
+use super::fields::{Imm, Mode, Operand, Scale};
+use super::registers::{FLOAT_SCRATCH, RAX, RDX, RSP, SCRATCH};
 use crate::emit::{Assembler, Label};
 use crate::machine::{Class, PReg};
 
@@ -138,4 +138,32 @@ pub fn float_choose(asm: &mut Assembler, cond: Cond, [d, yes, no]: [PReg; 3]) {
     branch(asm, keep_if, done);
     copy(asm, W64, d, second);
     asm.bind(done);
+}
+
+/// The two-address form, with as few copies as its registers allow.
+pub fn vector_either(asm: &mut Assembler, op: Packed, [d, x, y]: [PReg; 3]) {
+    let (first, second) = match d == y && d != x {
+        true if op.commutes() => (y, x),
+        true => {
+            float_copy(asm, FLOAT_SCRATCH, y);
+            (x, FLOAT_SCRATCH)
+        }
+        false => (x, y),
+    };
+    copy(asm, W64, d, first);
+    vector_sse(asm, op, d, d, second);
+}
+
+/// Picks bytes by the low four bits of their numbers, without `pshufb`. It works in the red zone, the 128 bytes below
+/// the stack pointer that C's convention keeps from signal handlers, and that no frame uses.
+pub fn vector_gather(asm: &mut Assembler, [d, x, numbers]: [PReg; 3]) {
+    vector_store(asm, x, Operand::based(RSP, -32));
+    vector_store(asm, numbers, Operand::based(RSP, -16));
+    for place in (-16..0).map(|offset| Operand::based(RSP, offset)) {
+        load(asm, ZeroByte, SCRATCH, place);
+        alu_imm(asm, And, W32, SCRATCH, SCRATCH, Imm(15));
+        load(asm, ZeroByte, SCRATCH, Operand { base: RSP, index: SCRATCH, mode: Mode::Memory(Scale::ONE, -32) });
+        store(asm, Byte, SCRATCH, place);
+    }
+    vector_load(asm, Everything, d, Operand::based(RSP, -16));
 }

@@ -16,6 +16,7 @@ mod rules;
 mod sequences;
 #[cfg(test)]
 mod tests;
+mod x87;
 
 use registers::Level::{self, Baseline, V2, V3};
 pub(crate) use registers::host_cpu;

@@ -12,7 +12,8 @@ use crate::emit::probe::{Sample, assembled};
 use crate::emit::{Assembler, InstructionSetCode};
 use crate::machine::{Class, PReg};
 use crate::samples::{
-    COUNTS, HelperCall, Instruction, RuleSet, Sampled, TYPES, call_text, numbers, sample_module, with_symbols_described,
+    COUNTS, HelperCall, Instruction, PERMUTATIONS, RuleSet, Sampled, TYPES, VECTORS, call_text, numbers, sample_module,
+    with_symbols_described,
 };
 use crate::select::Written;
 use crate::select::probe::with_selector;
@@ -53,6 +54,14 @@ fn helper_calls() -> Vec<HelperCall> {
             cond(op in comparisons);
             scale(shift in COUNTS);
             in_register(reg in [one]);
+            pattern(bits in COUNTS);
+            word_order(ty in VECTORS, lanes in PERMUTATIONS);
+            lane_mask(ty in VECTORS, lane in COUNTS, half in [0, 1]);
+            repeated(ty in VECTORS, bits in PERMUTATIONS);
+            lane_number(ty in VECTORS, lane in COUNTS);
+            lane_count(ty in VECTORS, count in COUNTS);
+            lane_offset(ty in VECTORS, lane in COUNTS);
+            gathering(ty in VECTORS, lanes in PERMUTATIONS, half in [0, 1]);
             based(base in [one], displacement in Imm::samples());
             indexed(base in [one, VReg::NONE], index in [two], scale in (0..4).filter_map(Scale::new), displacement in Imm::samples());
             near_symbol(symbol in module.symbols(), offset in [-(1 << 22) - 1, -(1 << 22), 0, (1 << 22) - 1, 1 << 22, 1 << 32]);
@@ -66,7 +75,9 @@ sampled! {
     Imm: number in [1, -1, 128, i32::MIN] => [Imm(number)];
     Count: count in [0, 1, 21, 42, 255] => [Count(count)];
     Mode: mode in [Mode::Register, memory(0, 0), memory(3, -129), Mode::Symbol(Symbol::default(), 16)] => [mode];
-    // No rule can make one of these.
+    Pattern: bits in [0, 1, 7, 14, 0x1b, 0xb1] => [bits];
+
+// No rule can make one of these.
     Wide: => None::<Self>;
     Callee: => None::<Self>;
 }
@@ -80,22 +91,27 @@ fn memory(shift: i64, displacement: i32) -> Mode {
 pub(super) fn classes(inst: Inst) -> &'static str {
     use Inst::*;
     match inst {
-        load(Float32 | Float64, _) | store_float(..) => "fm",
+        load(Float32 | Float64, _) | store_float(..) | vector_load(..) | vector_store(_) => "fm",
         store(..) | lea(..) | alu_into(..) => "im",
         store_imm(Quad, ..) | alu_imm_into(..) | cmp_imm(..) | test_imm(..) | call(_) | jump_through(_) => "p",
-        store_imm(..) | pop_into(_) => "m",
+        store_imm(..) | pop_into(_) | x87_access(..) => "m",
+        extended_binary(_) | extended_widen() | extended_narrow(_) | extended_push() | extended_pop() => "fff",
+        extended_compare() => "iff",
         load(..) | multiply_imm(..) | rotate_free(..) | cmp(..) | test(..) => "ip",
         alu(..) | multiply(..) | shift_free(..) | and_not(..) | combine(..) => "iip",
         exchange(..) | exchange_add(..) | atomic_add(..) => "iim",
         compare_exchange(..) | atomic_exchange(..) | atomic_update(..) => "iiim",
-        float_binary(..) | float_combine(..) => "ffq",
+        float_binary(..) | float_combine(..) | vector_avx(..) => "ffq",
+        vector_sse(_) | vector_either(_) | vector_shift_sse(..) | vector_shift_avx(..) | vector_unary(_)
+        | vector_shuffle(..) | vector_mix(..) | vector_merge(_) | vector_compare(..) | vector_round(..)
+        | vector_fused(_) | vector_gather() | vector_choose(_) => "ffff",
         fused(..) => "fffq",
         float_cmp(..) => "fq",
         float_copy() | float_logic(_) | float_mask(..) | square_root(_) | change_precision(_) | round(..)
         | float_choose(_) => "fff",
-        int_into_float(..) => "ffi",
-        move_to_float(_) | int_to_float(..) => "fi",
-        float_to_int(..) | move_to_int(_) => "if",
+        int_into_float(..) | vector_insert(..) => "ffi",
+        move_to_float(_) | int_to_float(..) | vector_from(_) => "fi",
+        float_to_int(..) | move_to_int(_) | vector_signs(_) | vector_extract(..) => "if",
         _ => "iiii",
     }
 }
@@ -116,8 +132,8 @@ fn with_registers(module: &Module, sample: &Sample<Inst>, numbers: [u8; 4]) -> V
     let name = |at: usize| if at < inputs.len() { VReg::new(at + 1) } else { VReg::NONE };
     let call = sample.call(&(0..reads + 2).map(name).collect::<Vec<_>>());
     let choices: Vec<Vec<PReg>> = match sample.written[..] {
-        [(Written(_, Constraint::Tied), _)] => vec![vec![inputs[0]]],
-        [(Written(class, _), None)] => {
+        [(Written(_, Constraint::Tied, _), _)] => vec![vec![inputs[0]]],
+        [(Written(class, ..), None)] => {
             let own = if class == Class::Float { xmm(RESULT) } else { r(RESULT) };
             inputs.iter().filter(|it| it.class() == class).chain([&own]).map(|&it| vec![it]).collect()
         }

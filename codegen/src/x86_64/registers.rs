@@ -48,6 +48,7 @@ pub const fn instruction_set(level: Level) -> InstructionSet {
         frame_pointer: RBP,
         zero: PReg::NONE,
         scratch: SCRATCH,
+        vector_scratch: FLOAT_SCRATCH,
         switch_needs_register: true,
         pushed_by_call: 8,
         fuses_multiply_add: matches!(level, Level::V3),
@@ -63,8 +64,8 @@ pub const fn instruction_set(level: Level) -> InstructionSet {
 #[cfg(target_arch = "x86_64")]
 pub fn host_cpu() -> Option<&'static str> {
     use std::arch::is_x86_feature_detected as has;
-    let is_v2 = has!("popcnt") && has!("sse4.1");
-    let is_v3 = is_v2 && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("fma");
+    let is_v2 = has!("popcnt") && has!("ssse3") && has!("sse4.1") && has!("sse4.2");
+    let is_v3 = is_v2 && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("fma") && has!("avx");
     Some(instruction_set([Level::Baseline, Level::V2, Level::V3][usize::from(is_v2) + usize::from(is_v3)]).cpu)
 }
 

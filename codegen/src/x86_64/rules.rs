@@ -5,10 +5,13 @@ use mach::{Op, Ordering, Symbol, Type};
 use super::X86_64;
 use super::encode::*;
 use super::fields::*;
-use super::registers::{RAX, RCX, RDX};
+use super::registers::{Level, RAX, RCX, RDX};
 use crate::code::{Constant, VReg};
 use crate::emit::Label;
-use crate::select::{Access, FLOAT, INT, REUSING_FLOAT, REUSING_INT, Rules, Selector, TIED_FLOAT, TIED_INT};
+use crate::select::{
+    Access, FLOAT, INT, REUSING_FLOAT, REUSING_INT, REUSING_VECTOR, Rules, Selector, TIED_FLOAT, TIED_INT, TIED_VECTOR,
+    VECTOR,
+};
 use crate::ssa::Value;
 
 type Reg = VReg;
@@ -34,6 +37,25 @@ impl Rules for X86_64 {
         Some((result, cond))
     }
 
+    fn lower_extended(selector: &mut Selector<Self>, op: Op, ty: Type, operands: [Value; 3]) -> Option<VReg> {
+        use matcher::Context;
+        let [x, y, _] = operands.map(|it| if it == Value::NONE { VReg::NONE } else { selector.vreg(it) });
+        Some(match op {
+            Op::F80Add => selector.extended_binary(Faddp, x, y),
+            Op::F80Sub => selector.extended_binary(Fsubrp, x, y),
+            Op::F80Mul => selector.extended_binary(Fmulp, x, y),
+            Op::F80Div => selector.extended_binary(Fdivrp, x, y),
+            Op::F80Compare => selector.extended_compare(x, y),
+            Op::F80OfFloat => selector.extended_widen(x),
+            Op::F80ToFloat => selector.extended_narrow(Precision::of_type(ty), x),
+            Op::F80Pop => selector.extended_pop(),
+            Op::F80Push => {
+                selector.extended_push(x);
+                VReg::NONE
+            }
+            _ => return None,
+        })
+    }
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Cond, Option<VReg>)> {
         Some((matcher::constructor_lower_test(selector, value), None))
     }
@@ -141,6 +163,37 @@ impl matcher::Context for Selector<'_, X86_64> {
         (self.input.module.binds_locally(symbol) && NEAR.contains(&offset)).then_some(place)
     }
 
+    fn packed(&mut self, op: Packed, x: Reg, y: Reg) -> Reg {
+        match self.at_level(Level::V3 as i64) {
+            Some(()) => {
+                let y = self.in_register(y);
+                self.vector_avx(op, x, y)
+            }
+            None if op.commutes() => self.vector_either(op, x, y),
+            None => self.vector_sse(op, x, y),
+        }
+    }
+
+    fn packed_shift(&mut self, op: Shifting, x: Reg, by: Pattern) -> Reg {
+        match self.at_level(Level::V3 as i64) {
+            Some(()) => self.vector_shift_avx(op, x, by),
+            None => self.vector_shift_sse(op, x, by),
+        }
+    }
+
+    fn pattern(&mut self, bits: i64) -> Pattern {
+        bits as u8
+    }
+
+    fn word_order(&mut self, ty: Type, lanes: i64) -> Option<i64> {
+        let bytes = mach::vectors::join(self.gathering(ty, lanes, 0), self.gathering(ty, lanes, 1));
+        (ty.lanes() <= 4).then(|| (0..4).fold(0, |all, at| all | ((bytes >> (32 * at + 2)) as i64 & 3) << (2 * at)))
+    }
+
+    fn lane_mask(&mut self, ty: Type, lane: i64, half: i64) -> i64 {
+        let mask = mach::vectors::of_lanes(ty, |index| -i128::from(index == lane as u32 % ty.lanes()));
+        mach::vectors::halves(mask)[usize::from(half != 0)]
+    }
     #[inline]
     fn whole_load(&mut self, value: Value) -> Option<(Value, i64)> {
         let (chunk, base, offset) = self.sunk(value)?;

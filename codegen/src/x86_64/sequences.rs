@@ -60,6 +60,24 @@ impl InstructionSetCode for X86_64 {
         }
     }
 
+    fn vector(asm: &mut Assembler, to: PReg, halves: [i64; 2]) {
+        match halves {
+            [0, 0] => float_logic(asm, Xorps, to, to, to),
+            [-1, -1] => vector_sse(asm, Pcmpeqd, to, to, to),
+            _ => {
+                let literal = Mode::Code(asm.vector_literal(halves)).into();
+                vector_load(asm, Everything, to, literal)
+            }
+        }
+    }
+
+    fn reload_vector(asm: &mut Assembler, to: PReg, from: Memory) {
+        vector_load(asm, Everything, to, from.into());
+    }
+
+    fn spill_vector(asm: &mut Assembler, to: Memory, from: PReg) {
+        vector_store(asm, from, to.into());
+    }
     fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64) {
         address(asm, to, base, offset as i32);
     }

@@ -16,7 +16,9 @@ edges! {
     Imm: [0, 1, -1, 127, 128, -128, -129, 255, 0x7fff, 0x8000, 0xffff, i32::MAX, i32::MIN].map(Imm).into();
     Wide: vec![Wide(1 << 32), Wide(i64::MIN)];
     Count: [0, 1, 2, 31, 32, 33, 63, 64].map(Count).into();
-    Callee: vec![Callee(Symbol::new(0))];
+    Pattern: vec![0, 1, 127, 128, 255];
+
+Callee: vec![Callee(Symbol::new(0))];
     Mode: [(0, 0), (1, 127), (2, 128), (3, -128), (0, -129)]
         .map(|(shift, displacement)| Mode::Memory(Scale::new(shift).unwrap(), displacement))
         .into_iter()

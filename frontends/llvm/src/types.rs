@@ -28,7 +28,7 @@ pub enum Type<'a> {
     Pointer,
     F32,
     F64,
-    /// A float that Mach has no arithmetic for, with its name and its bits. It can be loaded, stored and chosen.
+    /// A float that Mach has no type for, with its name and its bits.
     OtherFloat(&'a str, u32),
     Array(u64, TypeId),
     Vector(u32, TypeId),
@@ -88,6 +88,9 @@ pub struct Types<'a> {
     layouts: Vec<Cell<Option<Layout>>>,
     /// The alignment of integers of more than 64 bits. Before LLVM 18 it was 8 on x86-64.
     pub wide_align: u64,
+    /// Whether there is any vector, and any float of more than 64 bits.
+    pub has_vectors: bool,
+    pub has_long_floats: bool,
 }
 
 impl<'a> Types<'a> {
@@ -99,7 +102,15 @@ impl<'a> Types<'a> {
     pub const I8: TypeId = TypeId::new(5);
 
     pub fn new() -> Self {
-        let mut types = Self { all: vec![], ids: HashMap::new(), names: vec![], layouts: vec![], wide_align: 16 };
+        let mut types = Self {
+            all: vec![],
+            ids: HashMap::new(),
+            names: vec![],
+            layouts: vec![],
+            wide_align: 16,
+            has_vectors: false,
+            has_long_floats: false,
+        };
         let known = [Type::Void, Type::Int(1), Type::Pointer, Type::Int(32), Type::Int(64), Type::Int(8)];
         known.into_iter().for_each(|it| _ = types.intern(it));
         types
@@ -108,12 +119,17 @@ impl<'a> Types<'a> {
     pub fn intern(&mut self, ty: Type<'a>) -> TypeId {
         *self.ids.entry(ty).or_insert_with_key(|ty| {
             self.all.push(ty.clone());
+            self.has_vectors |= matches!(ty, Type::Vector(..));
+            self.has_long_floats |= matches!(ty, Type::OtherFloat(_, 65..));
             self.names.push(None);
             self.layouts.push(Cell::new(None));
             TypeId::new(self.all.len() - 1)
         })
     }
 
+    pub fn find(&self, ty: &Type<'a>) -> Option<TypeId> {
+        self.ids.get(ty).copied()
+    }
     /// Gives a named struct the fields of a literal one. It stays a type of its own.
     pub fn define(&mut self, named: TypeId, body: TypeId) {
         if let Type::Unsized(name) = self.all[named] {

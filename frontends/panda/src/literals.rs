@@ -52,7 +52,7 @@ pub fn float(token: Token, ty: Type) -> Result<i64> {
     match ty.representation() {
         Representation::F32 => Ok((value as f32).to_bits().into()),
         Representation::F64 => Ok(value.to_bits() as i64),
-        Representation::I32 | Representation::I64 => refuse(token.offset, "expected an integer"),
+        Representation::I32 | Representation::I64 | Representation::V128 => refuse(token.offset, "expected an integer"),
     }
 }
 

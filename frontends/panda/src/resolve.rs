@@ -360,6 +360,7 @@ fn kind_of(ty: Ty) -> Typing {
         _ if ty.held_as().is_managed() => Typing::Reference,
         Representation::I32 | Representation::F32 => Typing::Any32,
         Representation::I64 | Representation::F64 => Typing::Any64,
+        Representation::V128 => unreachable!("Panda has no vectors"),
     }
 }
 

@@ -4,6 +4,7 @@ use mach::Type;
 
 use super::kernels::Row;
 use super::target::{ARGUMENT_REGISTERS, MAX_RESULTS};
+use super::vectors::VECTORS;
 use super::{Generator, I64, Kind, NUMBERS, Scale, Variable};
 
 #[derive(Clone)]
@@ -25,8 +26,11 @@ impl Plan {
 
     /// Whether a tail call of `callee` needs no more stack for arguments than this function has.
     fn can_jump_to(&self, callee: &Plan) -> bool {
-        let count = |plan: &Plan, floats: bool| plan.param_types().filter(|ty| ty.is_float() == floats).count();
-        (self.managed, &self.results) == (callee.managed, &callee.results)
+        let count = |plan: &Plan, floats: bool| plan.param_types().filter(|ty| ty.lane().is_float() == floats).count();
+        let has_vectors = |plan: &Plan| plan.param_types().any(Type::is_vector);
+        let is_plain = !has_vectors(self) && !has_vectors(callee) || callee.params.len() < ARGUMENT_REGISTERS;
+        is_plain
+            && (self.managed, &self.results) == (callee.managed, &callee.results)
             && [false, true].iter().all(|&floats| count(callee, floats) <= count(self, floats).max(ARGUMENT_REGISTERS))
     }
 }
@@ -51,6 +55,12 @@ impl Generator<'_> {
             let managed = index <= managed_count;
             let mut kinds: Vec<Kind> = NUMBERS.map(Kind::Number).into();
             kinds.extend([Kind::Block, Kind::Value].into_iter().filter(|_| managed));
+            kinds.extend(
+                [self.choices.pick(&VECTORS), self.choices.pick(&VECTORS)]
+                    .map(Kind::Number)
+                    .into_iter()
+                    .filter(|_| self.has_vectors),
+            );
             let [params, results] = [self.choices.pick(&[0, 2, 4, 8, 20, 44]), self.choices.below(MAX_RESULTS + 1)]
                 .map(|count| (0..count).map(|_| self.choices.pick(&kinds)).collect());
             let plan = Plan {

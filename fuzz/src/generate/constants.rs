@@ -61,6 +61,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn literal(&mut self, ty: Type) -> String {
+        if ty.is_vector() {
+            return self.vector_literal(ty);
+        }
         let bits = self.number(ty);
         match (ty, f32::from_bits(bits as u32), f64::from_bits(bits as u64)) {
             (Type::F32, single, _) if !single.is_nan() => format!("{single:?}: f32"),

@@ -35,6 +35,7 @@ impl Generator<'_> {
             (1, Self::out_of_order),
             (1, Self::prefetch),
             (1, Self::wide_arithmetic),
+            (12 * usize::from(self.has_vectors), Self::vector_statement),
             (3 * nests * managed, Self::try_with),
             (5 * managed, Self::heap_access),
             (2 * managed, |this| emit!(this, "poll")),

@@ -16,7 +16,7 @@ const COMMON: &[Op] = {
 };
 
 fn forms(wanted: impl Fn(Form) -> bool) -> Vec<Form> {
-    let ops = Op::ALL.iter().filter(|op| op.is_pure() && !matches!(op, Op::Const | Op::Symbol));
+    let ops = Op::ALL.iter().filter(|op| op.is_pure() && !op.is_vector() && !matches!(op, Op::Const | Op::Symbol));
     let is_possible = |&(op, shared): &Form| {
         let mut groups = op.operands().iter();
         groups.clone().all(|group| NUMBERS.iter().any(|&ty| group.admits(ty, shared)))
@@ -42,7 +42,7 @@ impl Generator<'_> {
         let Kind::Number(ty) = kind else { return self.root(kind, depth) };
         let name = if depth == 0 || self.choices.one_in(6) {
             self.leaf(ty)
-        } else if self.choices.one_in(5) {
+        } else if !ty.is_vector() && self.choices.one_in(5) {
             self.idiom(ty)
         } else {
             let computation = self.computation(ty, depth);
@@ -70,6 +70,9 @@ impl Generator<'_> {
 
     /// What follows the `=` of an instruction that gives `ty`.
     pub(super) fn computation(&mut self, ty: Type, depth: usize) -> String {
+        if ty.is_vector() {
+            return self.vector_computation(ty, depth);
+        }
         if !ty.is_float() && self.choices.one_in(8) {
             return self.test(depth);
         }

@@ -116,6 +116,7 @@ impl Generator<'_> {
     fn form(&mut self, is_promoted: bool) -> Form {
         match (self.choices.below(7), self.choices.pick(&NUMBERS)) {
             (6, _) => Form::Number(Type::I128),
+            (3, _) if self.has_vectors && !is_promoted => Form::Number(self.choices.pick(&super::vectors::VECTORS)),
             (0 | 1, _) => Form::Struct(self.choices.below(self.structs.len())),
             (2, _) if !is_promoted => Form::Narrow(self.choices.pick(&[Chunk::I8, Chunk::U8, Chunk::I16, Chunk::U16])),
             (_, Type::F32) if is_promoted => Form::Number(Type::F64),
@@ -127,6 +128,8 @@ impl Generator<'_> {
         let chunks = [Chunk::U8, Chunk::I16, Chunk::I32, Chunk::I64, Chunk::F32, Chunk::F64];
         for index in 0..3 {
             let (first, count) = (self.choices.pick(&chunks), self.choices.pick(&[1, 2, 2, 3, 4, 5, 7, 11]));
+            let (first, count) =
+                if self.has_vectors && self.choices.one_in(3) { (Chunk::V128, count.min(4)) } else { (first, count) };
             let is_uniform = !self.choices.one_in(3);
             let mut fields: Vec<Chunk> =
                 (0..count).map(|_| if is_uniform { first } else { self.choices.pick(&chunks) }).collect();

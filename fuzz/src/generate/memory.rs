@@ -52,6 +52,9 @@ impl Generator<'_> {
 
     /// A number that the compiler can seldom know.
     pub(super) fn input(&mut self, ty: Type) -> String {
+        if ty.is_vector() {
+            return self.vector_input(ty);
+        }
         let (offset, mark) =
             (self.choices.below(INPUTS) * ty.bits() as usize / 8, self.choices.pick(&["", ".immutable"]));
         self.temporary(ty, format!("load.{ty}{mark} [@{ty}s + {offset}]"))
@@ -212,8 +215,9 @@ impl Generator<'_> {
 
     /// A run of loads and stores of one size, mostly side by side so that they may pair.
     pub(super) fn accesses(&mut self) {
-        let chunk =
-            self.choices.pick_any(Chunk::ALL.iter().copied().filter(|it| !matches!(it, Chunk::Val | Chunk::I128)));
+        let chunk = self
+            .choices
+            .pick_any(Chunk::ALL.iter().copied().filter(|it| !matches!(it, Chunk::Val | Chunk::I128 | Chunk::V128)));
         let chunk = chunk.filter(|_| !self.choices.one_in(4)).unwrap_or(Chunk::I64);
         let (size, is_aligned) = (i64::from(chunk.bytes()), !self.choices.one_in(6));
         let (base, start) = self.address(if is_aligned { size as usize } else { 1 });

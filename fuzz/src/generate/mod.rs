@@ -28,6 +28,7 @@ mod plain;
 mod reentry;
 mod terms;
 mod unwinding;
+mod vectors;
 mod wide;
 
 use mach::Type;
@@ -105,6 +106,9 @@ struct Generator<'a> {
     /// Whether the program has native exceptions, and the landing pads of the calls here, innermost last.
     throws: bool,
     pads: Vec<String>,
+    /// Whether its C functions have vectors, and the `f80` ops, which only x86-64 can run.
+    has_vectors: bool,
+    has_extended: bool,
     /// Whether the function has labels with symbols.
     is_threaded: bool,
     /// Those that are written after the functions.
@@ -139,6 +143,8 @@ pub fn generate(bytes: &[u8], managed: bool) -> String {
         tries: 0,
         throws: false,
         pads: Vec::new(),
+        has_vectors: false,
+        has_extended: false,
         is_threaded: false,
         later_items: Vec::new(),
         budget: 0,
@@ -156,6 +162,8 @@ impl Generator<'_> {
         emit!(self, "location !2 = \"two.src\" 70000:1 inlined !1");
         self.data();
         emit!(self, "type $int = signed \"int\" 8");
+        self.has_vectors = !managed && self.choices.one_in(3);
+        self.has_extended = self.has_vectors && self.choices.one_in(6);
         self.helpers();
         self.aliasing_items(managed);
         self.reentry_items(managed);
@@ -174,6 +182,9 @@ impl Generator<'_> {
         (self.terms, self.rows, self.is_threaded) = (Vec::new(), u64::MAX, false);
         self.mix = NUMBERS.map(|ty| (self.choices.pick(&[0, 1, 1, 4]), Kind::Number(ty))).into();
         self.mix.push((1, I64));
+        if self.has_vectors && !self.is_kernel() {
+            self.mix.extend(vectors::VECTORS.map(|ty| (self.choices.pick(&[0, 1, 4]), Kind::Number(ty))));
+        }
         if managed {
             self.mix.extend([Kind::Block, Kind::Value].map(|kind| (self.choices.pick(&[1, 1, 4]), kind)));
         }
@@ -318,6 +329,7 @@ impl Generator<'_> {
             Kind::Block => self.temporary(Type::I64, format!("load.i64 [{value}]")),
             Kind::Value => self.word_of_value(value),
             Kind::Number(Type::I64) => value.into(),
+            Kind::Number(ty) if ty.is_vector() => return self.observe_vector(value),
             Kind::Number(Type::I32) => {
                 let widen = self.choices.pick(&["zext", "sext"]);
                 self.temporary(Type::I64, format!("{widen} {value}"))

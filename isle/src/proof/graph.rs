@@ -2,25 +2,30 @@
 //! it gives `(NewValue type bits)` for one that no pattern has seen.
 
 use cranelift_isle::sema::Pattern;
-use mach::{Group, Op, Type};
+use mach::{Op, Type};
 
 use super::case::{Case, Shape};
 use super::datum::Datum;
 use super::paths::{Explorer, Outcomes, Way};
 use super::term::{Sort, Term};
 
-pub(super) const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
-
-// The proofs try only `TYPES`, so a type that is not there must stop the build. No rule meets an `i128`, which
-// is split before.
-const _: () = {
-    let mut index = 0;
-    while index < Type::ALL.len() {
-        let ty = Type::ALL[index];
-        assert!(matches!(ty, Type::I128) || TYPES[ty.representation() as usize] as u8 == ty.plain() as u8);
-        index += 1;
-    }
+/// The scalars come first. No rule meets an `i128`, which is split before.
+pub const TYPES: [Type; 10] = {
+    use Type::*;
+    [I32, I64, F32, F64, I8x16, I16x8, I32x4, I64x2, F32x4, F64x2]
 };
+
+// The proofs try only `TYPES`, so a type that is not there must stop the build. Beside those there are `val`, `addr` and `i128`.
+const _: () = assert!(TYPES.len() + 3 == Type::ALL.len());
+
+/// The call of a model that says what an op gives. A vector op is told a type, and any other the width of its result.
+pub fn op_call(op: Op, from: Type, to: Type, operands: impl Iterator<Item = Datum>) -> (&'static str, Vec<Datum>) {
+    let (name, context) = match op.is_vector() {
+        true => ("vop", Datum::named(if op.operands()[0].is_shared() { from } else { to })),
+        false => ("op", Datum::Number(to.bits().into())),
+    };
+    (name, [Datum::named(op), context].into_iter().chain(operands).collect())
+}
 
 /// Every list of operand types with which an op gives a result of type `result`.
 pub fn typings(op: Op, result: Type) -> Vec<Vec<Type>> {
@@ -79,8 +84,8 @@ impl Explorer<'_> {
     /// Where an op is defined, and what it gives there.
     fn compute(&mut self, case: &mut Case, op: Op, ty: Type, operands: &[Datum]) -> Option<(Term, Term)> {
         let bits = operands.iter().filter_map(Value::of).map(|value| value.bits.into());
-        let args: Vec<Datum> = [Datum::named(op), Datum::Number(ty.bits().into())].into_iter().chain(bits).collect();
-        let result = match &self.model(case, "op", &args)?.alternatives()[..] {
+        let (name, args) = op_call(op, Value::of(&operands[0])?.ty, ty, bits);
+        let result = match &self.model(case, name, &args)?.alternatives()[..] {
             [(defined, bits)] => bits.to_term(Sort::Bits(ty.bits())).map(|bits| (defined.clone(), bits)),
             _ => Err(format!("the model of `{op}` must give one number")),
         };
@@ -121,13 +126,21 @@ impl Explorer<'_> {
             Shape::Unknown if !self.wants_certainty => way.case.shapes[value.identity] = Shape::Constant,
             _ => return Vec::new(),
         }
-        let number = self.model(&mut way.case, "normalised", &[Datum::named(value.ty), value.bits.into()]);
-        number.map_or(Vec::new(), |number| self.match_one(way, pattern, &number))
+        let number = self.model(&mut way.case, "normalised", &[Datum::named(value.ty), value.bits.clone().into()]);
+        let Some(number) = number else { return Vec::new() };
+        if value.ty.is_vector() {
+            let Some(Datum::Term(bits)) = self.model(&mut way.case, "spelt", &[Datum::named(value.ty), number.clone()])
+            else {
+                return Vec::new();
+            };
+            way.case.assumptions.push(value.bits.equals(&bits));
+        }
+        self.match_one(way, pattern, &number)
     }
 
     pub(super) fn build_constant(&mut self, mut case: Case, args: &[Datum]) -> Outcomes {
         let ty = variant(&TYPES, &args[0]).expect("the rules are well typed");
-        let bits = self.model(&mut case, "low", &[Datum::Number(ty.bits().into()), args[1].clone()]);
+        let bits = self.model(&mut case, "spelt", args);
         let Some(Datum::Term(bits)) = bits else { return Vec::new() };
         let value = case.value(ty, bits);
         vec![(case, value)]
@@ -137,10 +150,8 @@ impl Explorer<'_> {
     pub(super) fn build_node(&mut self, mut case: Case, args: &[Datum]) -> Outcomes {
         let op = variant(Op::ALL, &args[0]).expect("the rules are well typed");
         let types: Vec<Type> = args[1..].iter().filter_map(Value::of).map(|value| value.ty).collect();
-        let ty = match op.result() {
-            Some(Group::OtherInt | Group::OtherFloat) | None => variant(&TYPES, &self.arguments[0]),
-            Some(group) => types.get(usize::from(op == Op::Select)).map(|&shared| group.default_type(shared)),
-        };
+        let root = variant(&TYPES, &self.arguments[0]);
+        let ty = root.map(|root| op.result_for(|index| types.get(index).copied().unwrap_or(root), root));
         let ty = ty.filter(|&ty| typings(op, ty).contains(&types));
         let Some(ty) = self.or_fault(&case, ty.ok_or_else(|| format!("it builds `{op}` of {types:?}"))) else {
             return Vec::new();

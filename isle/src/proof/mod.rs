@@ -15,7 +15,7 @@ mod term;
 
 pub use case::Case;
 pub use datum::Datum;
-pub use graph::typings;
+pub use graph::{TYPES, op_call, typings};
 pub use model::{Listing, Models, State};
 pub use rules::{RuleInfo, Rules};
 pub use syntax::parse_debug;

@@ -2,7 +2,7 @@
 //!
 //! A term `t` has a contract if the models define `t.given`, which says what its callers pass; `t.wants`, what Mach
 //! asks for; and `t.gets`, what its result amounts to. Its rules must make the last two equal, and its callers may
-//! rely on that and on nothing else.
+//! rely on that and on nothing else. Its arguments are scalars, up to the one that `t.vectors_from` numbers.
 
 use cranelift_isle::sema::{self, Expr, Pattern, Rule, TermId, TypeId};
 
@@ -52,9 +52,14 @@ impl<'a> Explorer<'a> {
             return Vec::new();
         }
         let mut starts = vec![(Case::default(), Vec::new())];
-        for (&ty, pattern) in self.rules.terms.terms[rule.root_term.index()].arg_tys.iter().zip(&rule.args) {
+        let name = format!("{}.vectors_from", self.rules.term_name(rule.root_term));
+        let vectors_from = self.models.call(&name, &[], &mut Default::default()).ok().and_then(|it| it.literal());
+        for (index, (&ty, pattern)) in
+            (0..).zip(self.rules.terms.terms[rule.root_term.index()].arg_tys.iter().zip(&rule.args))
+        {
+            let has_vectors = vectors_from.is_some_and(|first| index >= first);
             let extend = |(case, args): (Case, Vec<Datum>)| {
-                self.any(case, ty).into_iter().map(move |(case, arg)| (case, [&args[..], &[arg]].concat()))
+                self.any(case, ty, has_vectors).into_iter().map(move |(case, arg)| (case, [&args[..], &[arg]].concat()))
             };
             starts = starts.into_iter().flat_map(extend).collect();
             // Each further argument multiplies the starts, so those that cannot match go now.
@@ -102,7 +107,8 @@ impl<'a> Explorer<'a> {
     }
 
     /// Every value of a type.
-    fn any(&mut self, mut case: Case, ty: TypeId) -> Outcomes {
+    fn any(&mut self, mut case: Case, ty: TypeId, has_vectors: bool) -> Outcomes {
+        let types = TYPES.into_iter().filter(|ty| has_vectors || !ty.is_vector());
         let rules = self.rules;
         let name = rules.type_name(ty);
         let constants: Vec<&str> = match &rules.types.types[ty.index()] {
@@ -115,7 +121,9 @@ impl<'a> Explorer<'a> {
                 let value = case.any_value(ty);
                 (case, value)
             };
-            TYPES.map(of_type).into()
+            types.map(of_type).collect()
+        } else if name == "Type" {
+            types.map(|ty| (case.clone(), Datum::named(ty))).collect()
         } else if constants.is_empty() {
             let datum = self.model(&mut case, &format!("any_{name}"), &[]);
             datum.map(|datum| (case, datum)).into_iter().collect()
@@ -296,7 +304,7 @@ impl<'a> Explorer<'a> {
         }
         case.claims.push(given);
         case.state.flags = self.model(&mut case, "any_flags", &[]);
-        let results = self.any(case, self.rules.terms.terms[term.index()].ret_ty);
+        let results = self.any(case, self.rules.terms.terms[term.index()].ret_ty, false);
         let keep = |(mut case, result): (Case, Datum)| {
             let holds = self.postcondition(&mut case, term, args, result.clone(), false)?;
             Some((case.assuming(holds)?, result))

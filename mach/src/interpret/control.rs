@@ -150,6 +150,9 @@ impl<'a> Interpreter<'a> {
         };
         let (args, stated) = (function.args(call), &self.module.signatures()[id]);
         let symbol = self.memory.callee(self.read(args[0]).defined("the callee")?)?;
+        if !self.extended.is_empty() {
+            return undefined("this call comes between an `f80.push` and its `f80.pop`");
+        }
         let form = |index, arg| stated.param_form(index).unwrap_or(Form::Value(function.type_of(arg)));
         let mut arguments: Vec<_> =
             args[1..].iter().enumerate().map(|(at, &arg)| (form(at, arg), self.read(arg))).collect();

@@ -56,7 +56,11 @@ pub(super) fn select([condition, one, other]: [Value; 3]) -> Value {
     if condition.undefined == 0 || condition.bits & !condition.undefined != 0 {
         return chosen;
     }
-    Value { undefined: one.undefined | other.undefined | (one.bits ^ other.bits), ..chosen }
+    Value {
+        undefined: one.undefined | other.undefined | (one.bits ^ other.bits),
+        further: if one.further == other.further { one.further } else { [0, -1] },
+        ..chosen
+    }
 }
 
 #[cfg(test)]
@@ -78,7 +82,7 @@ mod tests {
             let values = [0, 1, 6, -1, top, !top].into_iter().flat_map(|bits| {
                 [0, 1, 0x82, top, top | 4].map(|it| Value { undefined: ty.normalise(it), ..ty.normalise(bits).into() })
             });
-            for &op in Op::ALL.iter().filter(|op| op.is_pure() && **op != Op::Symbol) {
+            for &op in Op::ALL.iter().filter(|op| op.is_pure() && !op.is_vector() && **op != Op::Symbol) {
                 let to = match (op.operands()[0], ty) {
                     (Int, _) => ty,
                     (I32, Type::I32) => Type::I64,

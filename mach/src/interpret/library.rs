@@ -7,7 +7,7 @@ use super::memory::Kind;
 use super::{
     BYTES_PER_STEP, Cause, Fault, Interpreter, Step, Value, numbers, printf, runtime, undefined, unsupported, unwinding,
 };
-use crate::Type::{Addr, F32, F64, I32, I64, I128, Val};
+use crate::Type::{F32, F64, I32, I64};
 use crate::{Form, Op, Signature, Symbol};
 
 const STANDARD_OUTPUT: i64 = 1;
@@ -85,12 +85,12 @@ impl Interpreter<'_> {
         let is_any_nan = |ty| match ty {
             F32 => f32::from_bits(result as u32).is_nan(),
             F64 => f64::from_bits(result as u64).is_nan(),
-            I32 | I64 | Val | Addr | I128 => false,
+            _ => false,
         };
         Ok(Some(
             own.results
                 .iter()
-                .map(|&ty| Value { is_any_nan: is_any_nan(ty), ..self.fresh(ty.normalise(result)) })
+                .map(|&ty| Value { nan_lanes: is_any_nan(ty).into(), ..self.fresh(ty.normalise(result)) })
                 .collect(),
         ))
     }

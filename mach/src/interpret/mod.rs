@@ -4,6 +4,7 @@ mod collector;
 mod control;
 mod data;
 mod definedness;
+mod extended;
 mod fusion;
 mod library;
 mod locals;
@@ -13,6 +14,7 @@ mod operations;
 mod printf;
 mod runtime;
 mod unwinding;
+mod vectors;
 
 use std::io::Write;
 use std::num::NonZeroU64;
@@ -133,14 +135,14 @@ struct Value {
     undefined: i64,
     /// If it points into the managed heap: how many safepoints had passed when it was derived from a root.
     derived_at: Option<NonZeroU64>,
-    /// Whether it is a computed NaN, whose sign and payload are the target's choice.
-    is_any_nan: bool,
-    /// If it comes from `mulf.contract`: the factors.
-    factors: [i64; 2],
+    /// A bit for each lane that is a computed NaN, whose sign and payload are the target's choice. A scalar has one.
+    nan_lanes: u8,
+    /// If it comes from `mulf.contract`: the factors. Of a vector: the bits of its high half, and the undefined ones.
+    further: [i64; 2],
 }
 
 impl Value {
-    const UNDEFINED: Self = Self { bits: 0, undefined: -1, derived_at: None, is_any_nan: false, factors: [0; 2] };
+    const UNDEFINED: Self = Self { bits: 0, undefined: -1, derived_at: None, nan_lanes: 0, further: [0, -1] };
 
     /// Its bits, where they decide something.
     #[inline(always)]
@@ -203,6 +205,8 @@ pub struct Interpreter<'a> {
     state: Option<i64>,
     heap: Heap,
     exceptions: unwinding::Exceptions,
+    /// What `f80.push` has left.
+    extended: Vec<Value>,
     steps: u64,
     /// Counts from 1, which keeps a `Value` small.
     safepoints: NonZeroU64,
@@ -252,6 +256,7 @@ impl<'a> Interpreter<'a> {
             state: state.transpose().map_err(refuse)?,
             heap: Heap::default(),
             exceptions: Default::default(),
+            extended: Vec::new(),
             steps: 0,
             safepoints: NonZeroU64::MIN,
             target_choice: None,
@@ -307,8 +312,16 @@ impl<'a> Interpreter<'a> {
             return Err(Stop::bad_call(Error::in_function(self.module, function, message)));
         }
         let signature = &self.module.signatures()[function.signature];
+        if signature.params.iter().chain(&signature.results).any(|ty| ty.is_vector()) {
+            return Err(Stop::bad_call(Error::in_function(
+                self.module,
+                function,
+                "a run cannot take or give a vector",
+            )));
+        }
         let typed =
             signature.param_forms().zip(arguments).map(|(form, &bits)| (form, form.ty().normalise(bits).into()));
+        self.extended.clear();
         self.callers.clear();
         self.release_frames(Frame::default());
         self.frame = Frame { body, ..Frame::default() };
@@ -368,7 +381,7 @@ impl<'a> Interpreter<'a> {
 
     /// For a value that goes where all its bits can be seen.
     fn observe(&mut self, value: Value) -> Value {
-        if value.is_any_nan {
+        if value.nan_lanes != 0 {
             self.note_target_choice("the sign and payload of this NaN");
         }
         value
@@ -408,7 +421,7 @@ impl<'a> Interpreter<'a> {
                 let value = self.registers[self.frame.base + reg.index()];
                 if self.function().reg_types[reg] == Type::Val { self.fresh(value.bits) } else { value }
             }
-            Arg::Const(_, bits) => bits.into(),
+            Arg::Const(_, bits) => Value { further: [bits, 0], ..bits.into() },
             Arg::Symbol(symbol) => self.memory.address_of(symbol).into(),
         }
     }

@@ -15,6 +15,7 @@ impl Interpreter<'_> {
         let ty = result.map_or(Type::I64, |&reg| function.reg_types[reg].plain());
         let value = match (op, instruction.detail) {
             _ if op.is_pure() => self.pure(op, ty, args)?,
+            _ if op.is_extended() => self.on_extended(op, ty, args)?,
             (Op::Load | Op::LoadImmutable | Op::LoadAtomic | Op::LoadVolatile, Detail::Access(chunk, offset)) => {
                 let address = self.address(args[0], offset)?;
                 if op == Op::LoadAtomic {
@@ -102,6 +103,9 @@ impl Interpreter<'_> {
     }
 
     fn load(&self, chunk: Chunk, ty: Type, address: i64) -> Step<Value> {
+        if chunk == Chunk::V128 {
+            return self.load_vector(address);
+        }
         let value = self.memory.load(address, chunk.bytes().into())?.map(|bits| ty.normalise(extended(chunk, bits)));
         Ok(Value { undefined: value.undefined, ..self.fresh(value.bits) })
     }
@@ -143,6 +147,9 @@ impl Interpreter<'_> {
             self.require_fresh(value)?.defined("this root")?;
         }
         let value = self.observe(value);
+        if chunk == Chunk::V128 {
+            return self.store_vector(address, value);
+        }
         self.memory.store(address, chunk.bytes().into(), value)
     }
 
@@ -155,6 +162,7 @@ impl Interpreter<'_> {
         match op {
             Op::Move | Op::Const | Op::Symbol => return Ok(x),
             Op::Select => return Ok(select(values)),
+            _ if op.is_vector() => return Ok(self.on_vectors(op, ty, args, values)),
             Op::Div | Op::Mod | Op::Udiv | Op::Umod => _ = y.defined("the divisor")?,
             // Whatever a register holds, this clears it.
             Op::Xor | Op::Sub if args[0] == args[1] => return Ok(0.into()),
@@ -171,12 +179,12 @@ impl Interpreter<'_> {
             Some(bits) => Value {
                 // Of an offset from a pointer, the pointer's age counts.
                 derived_at: values.iter().filter_map(|it| it.derived_at).min().filter(|_| self.memory.is_managed(bits)),
-                is_any_nan: x.is_any_nan && matches!(op, Op::Negf | Op::Absf | Op::Copysignf),
+                nan_lanes: if matches!(op, Op::Negf | Op::Absf | Op::Copysignf) { x.nan_lanes } else { 0 },
                 ..bits.into()
             },
             None => self.unsettled(op, from, ty, operands)?,
         };
-        Ok(Value { factors: [x.bits, y.bits], undefined: undefined_bits(op, from, ty, &values), ..value })
+        Ok(Value { further: [x.bits, y.bits], undefined: undefined_bits(op, from, ty, &values), ..value })
     }
 
     /// The result of an op for which `eval` has none.
@@ -185,8 +193,8 @@ impl Interpreter<'_> {
             Op::Div | Op::Mod | Op::Udiv | Op::Umod => return undefined("division by zero"),
             Op::IntOfFloat => Op::IntOfFloatSat,
             Op::UintOfFloat => Op::UintOfFloatSat,
-            _ if to == Type::F32 => return Ok(Value { is_any_nan: true, ..0x7fc0_0000.into() }),
-            _ if to == Type::F64 => return Ok(Value { is_any_nan: true, ..(0x7ff8 << 48).into() }),
+            _ if to == Type::F32 => return Ok(Value { nan_lanes: 1, ..0x7fc0_0000.into() }),
+            _ if to == Type::F64 => return Ok(Value { nan_lanes: 1, ..(0x7ff8 << 48).into() }),
             _ => return unsupported(format!("the interpreter does not know `{op}`")),
         };
         self.note_target_choice("the integer for a float that is out of range");
@@ -202,9 +210,9 @@ impl Interpreter<'_> {
         let body = &mut self.bodies[frame.body];
         let mut is_product = |arg| body.fusion.is_product(body.function, &body.graph, frame.block, frame.at, arg);
         if is_product(args[1]) {
-            Some([y.factors[0] ^ sign, y.factors[1], x.bits])
+            Some([y.further[0] ^ sign, y.further[1], x.bits])
         } else {
-            is_product(args[0]).then_some([x.factors[0], x.factors[1], y.bits ^ sign])
+            is_product(args[0]).then_some([x.further[0], x.further[1], y.bits ^ sign])
         }
     }
 }

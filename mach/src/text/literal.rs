@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use super::lexer::{Kind, Tokens};
 use crate::builder::Given;
+use crate::types::any_vector;
 use crate::{Arg, Error, ErrorKind, Operand, Type};
 
 impl Tokens<'_> {
@@ -105,15 +106,19 @@ impl Tokens<'_> {
 /// Writes a constant so that it reads back to the same bits. `typed` adds its type.
 pub(super) fn write_constant(out: &mut fmt::Formatter, ty: Type, bits: i64, typed: bool) -> fmt::Result {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
-    match ty {
+    let (lane, above) = (ty.lane(), 64u32.saturating_sub(ty.lane_bits()));
+    let bits = if ty.is_vector() { lane.normalise(bits << above >> above) } else { bits };
+    match lane {
         Type::F32 if single.is_nan() => return write!(out, "bits {bits:#x}: {ty}"),
         Type::F64 if double.is_nan() => return write!(out, "bits {bits:#x}: {ty}"),
         Type::F32 => write!(out, "{single:?}")?,
         Type::F64 => write!(out, "{double:?}")?,
-        Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 => match bits.unsigned_abs() >> 32 {
-            0 => write!(out, "{bits}")?,
-            _ => write!(out, "{bits:#x}")?,
-        },
+        Type::I32 | Type::I64 | Type::Val | Type::Addr | Type::I128 | any_vector!() => {
+            match bits.unsigned_abs() >> 32 {
+                0 => write!(out, "{bits}")?,
+                _ => write!(out, "{bits:#x}")?,
+            }
+        }
     }
     if typed { write!(out, ": {ty}") } else { Ok(()) }
 }

@@ -1,10 +1,11 @@
 //! Checks calls against their signatures.
 
-use super::instruction::{Checked, Checker, count, misbuilt, require};
+use super::instruction::{Checked, Checker, NO_VECTORS, count, misbuilt, require};
 use crate::{
     Arg, Convention, Definition, Form, Instruction, Module, Op, Reg, RuntimeSymbol, Signature, SymbolText, Type,
 };
 
+const IN_A_STRUCT: &str = "after `...`, a vector is passed in a struct that holds just it";
 pub(super) fn check_signature(module: &Module, signature: &Signature) -> Checked {
     let is_plain = signature.has_only_values() && !signature.variadic && !signature.returns_twice;
     require(is_plain || signature.convention == Convention::C, || {
@@ -13,6 +14,8 @@ pub(super) fn check_signature(module: &Module, signature: &Signature) -> Checked
     require(signature.convention == Convention::C || !is_wide(signature), || {
         "an i128 is passed and returned only by C functions".into()
     })?;
+    require(signature.convention == Convention::C || !has_vectors(signature), || NO_VECTORS.into())?;
+    require(!signature.params[signature.fixed_count()..].iter().any(|ty| ty.is_vector()), || IN_A_STRUCT.into())?;
     if signature.has_only_values() && signature.extra == 0 {
         return Ok(());
     }
@@ -49,6 +52,9 @@ fn is_wide(signature: &Signature) -> bool {
     signature.params.iter().chain(&signature.results).any(|&ty| ty == Type::I128)
 }
 
+fn has_vectors(signature: &Signature) -> bool {
+    signature.params.iter().chain(&signature.results).any(|ty| ty.is_vector())
+}
 fn same_forms(a: impl Iterator<Item = Form>, b: impl Iterator<Item = Form>) -> bool {
     let plain = |form| if let Form::Value(ty) = form { Form::Value(ty.plain()) } else { form };
     a.map(plain).eq(b.map(plain))
@@ -72,6 +78,7 @@ impl Checker<'_> {
             let what = || format!("argument {}", index + 1);
             match signature.params.get(index) {
                 Some(&ty) => self.check_value(what, arg, ty)?,
+                None if self.function.type_of(arg).is_vector() => return Err(IN_A_STRUCT.into()),
                 None => require(self.function.type_of(arg) != Type::F32, || {
                     format!("{} is variadic, so it must be promoted from f32 to f64", what())
                 })?,
@@ -81,6 +88,7 @@ impl Checker<'_> {
         require(!self.managed || !is_wide(signature) && !passes_wide(), || {
             "managed code cannot make a call with an i128".into()
         })?;
+        require(!self.managed || !has_vectors(signature), || NO_VECTORS.into())?;
         if !results.is_empty() {
             count("result", "the callee", signature.results.len(), results.len())?;
         }

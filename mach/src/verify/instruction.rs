@@ -9,6 +9,9 @@ use crate::{
 
 pub(super) type Checked = Result<(), String>;
 
+/// A runtime saves only the low halves of the registers that would hold them.
+pub(super) const NO_VECTORS: &str = "vectors are only for C functions";
+
 #[inline(always)]
 pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Checked {
     if holds {
@@ -63,6 +66,9 @@ impl Checker<'_> {
             Ok(())
         };
         whole().map_err(|message: String| Error::in_function(module, function, message))?;
+        if managed {
+            self.check_no_vectors()?;
+        }
         let (mut reserved, mut personality) = (None, None);
         for (at, instruction) in function.body.iter().enumerate() {
             let shape = self.shape(instruction);
@@ -82,6 +88,22 @@ impl Checker<'_> {
         Ok(())
     }
 
+    fn check_no_vectors(&self) -> Result<(), Error> {
+        let function = self.function;
+        let is_literal = |arg: &Arg| matches!(arg, Arg::Const(ty, _) if ty.is_vector());
+        if !function.reg_types.iter().any(|ty| ty.is_vector()) && !function.args.iter().any(is_literal) {
+            return Ok(());
+        }
+        let has_vector = |it: &&Instruction| {
+            let results = function.results(it).iter().map(|&reg| Arg::Reg(reg));
+            results.chain(function.args(it).iter().copied()).any(|arg| function.type_of(arg).is_vector())
+        };
+        function
+            .body
+            .iter()
+            .find(has_vector)
+            .map_or(Ok(()), |it| Err(Error::in_instruction(self.module, function, it, NO_VECTORS)))
+    }
     /// `personality` is that of the pads so far.
     #[inline]
     fn check_unwinding(&self, at: usize, personality: &mut Option<Arg>) -> Checked {
@@ -244,6 +266,7 @@ impl Checker<'_> {
             (Op::TypeId, &[ty]) => require(ty == Arg::Const(Type::I64, 0) || self.is_global(ty), || {
                 "`type_id` takes 0, or a symbol that is not thread-local or a label".into()
             }),
+            _ if let Some(index) = op.literal_operand() => check_lanes(op, shared, args[index]),
             _ if op.is_pure() => Ok(()),
             _ => self.check_stack_use(op, args),
         }
@@ -309,6 +332,17 @@ impl Checker<'_> {
     }
 }
 
+/// Checks the operand with which a vector op names lanes.
+fn check_lanes(op: Op, vector: Type, lanes: Arg) -> Checked {
+    let (count, digits) = (vector.lanes(), if op == Op::Vpermute { vector.lanes() } else { 1 });
+    let allowed = (0..digits).fold(0, |all, digit| all | i64::from(count - 1) << (4 * digit));
+    require(matches!(lanes, Arg::Const(_, bits) if bits & !allowed == 0), || match op {
+        Op::Vpermute => {
+            format!("the lanes of {vector} are named by a literal of {count} hex digits, each below {count}")
+        }
+        _ => format!("a lane of {vector} is named by a literal from 0 to {}", count - 1),
+    })
+}
 pub(super) fn misbuilt(op: Op) -> String {
     format!("`{op}` does not have this form")
 }

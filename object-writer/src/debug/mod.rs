@@ -57,7 +57,7 @@ struct Unit<'a> {
     extents: HashSet<LocationId>,
     /// Offsets of entries: by debug type; of the types of registers; and of declarations within namespaces and records.
     types: Vec<u32>,
-    register_types: [u32; 5],
+    register_types: Vec<(Type, u32)>,
     declarations: HashMap<Symbol, u32>,
 }
 
@@ -99,7 +99,7 @@ impl<'a> Unit<'a> {
             statics: HashMap::new(),
             extents: HashSet::new(),
             types: Vec::new(),
-            register_types: [0; 5],
+            register_types: Vec::new(),
             declarations: HashMap::new(),
         };
         unit.number_files();
@@ -147,16 +147,19 @@ impl<'a> Unit<'a> {
         self.line_header(&mut part.lines);
         self.write_types(&mut part);
         if self.module.functions().iter().any(|function| !function.states_locations()) {
-            let types = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Val];
-            self.register_types = types.map(|ty| types::register_type(&mut part, ty));
+            let is_used =
+                |ty: &&Type| ty.is_vector() && self.module.functions().iter().any(|it| it.reg_types.contains(ty));
+            let types =
+                [Type::I32, Type::I64, Type::F32, Type::F64, Type::Val].iter().chain(Type::ALL.iter().filter(is_used));
+            self.register_types = types.map(|&ty| (ty, types::register_type(&mut part, ty))).collect();
         }
         self.global_variables(&mut part);
         part
     }
 
     fn register_type(&self, ty: Type) -> u32 {
-        self.register_types
-            [if ty.is_managed() { 4 } else { 2 * usize::from(ty.is_float()) + usize::from(ty.bits() > 32) }]
+        let shown = if ty.is_managed() { Type::Val } else { ty };
+        self.register_types.iter().find(|it| it.0 == shown).or(self.register_types.get(1)).map_or(0, |it| it.1)
     }
 
     fn functions(&self, subjects: &[Subject]) -> Vec<Part> {

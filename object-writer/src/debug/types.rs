@@ -35,6 +35,16 @@ fn scalar(part: &mut Part, name: &str, encoding: Encoding, size: u32) {
 
 /// The type that a register is shown with.
 pub(super) fn register_type(part: &mut Part, ty: Type) -> u32 {
+    if ty.is_vector() {
+        let (letter, encoding) = if ty.lane().is_float() { ('f', Encoding::Float) } else { ('i', Encoding::Signed) };
+        scalar(part, &format!("{letter}{}", ty.lane_bits()), encoding, ty.lane_bits() / 8);
+        let lane = part.leaf();
+        part.begin(dw::DW_TAG_array_type).reference(dw::DW_AT_type, lane).flag(dw::DW_AT_GNU_vector, true);
+        let array = part.parent();
+        part.begin(dw::DW_TAG_subrange_type).number(dw::DW_AT_count, ty.lanes()).leaf();
+        part.close(array);
+        return array;
+    }
     match ty.is_managed() {
         true => _ = part.begin(dw::DW_TAG_pointer_type).number(dw::DW_AT_byte_size, 8u8),
         false => scalar(part, ty.name(), if ty.is_float() { Encoding::Float } else { Encoding::Signed }, ty.bits() / 8),

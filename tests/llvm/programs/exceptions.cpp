@@ -101,7 +101,16 @@ static int quiet(int kind) noexcept {
     return -1;
 }
 
+// However small, a class with a destructor is returned in memory.
+struct Small {
+    char tag;
+    ~Small() { printf("small %d\n", tag); }
+};
+__attribute__((noinline)) static Small small(char tag) { return {tag}; }
+
 int main() {
+    Small row[] = {{1}, small(2), small(3), {4}};
+    row[0].tag += row[1].tag;
     for (int kind = 4; kind >= 0; kind--) printf("%d: %g\n", kind, mixed(kind, kind + 0.25));
     for (int kind = 0; kind < 5; kind++) printf("%d\n", quiet(kind));
 }

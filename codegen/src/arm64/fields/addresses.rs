@@ -10,7 +10,7 @@ use crate::arm64::encode::ExtendKind::{self, Sxtw, Uxtw, Uxtx};
 use crate::arm64::encode::Transfer::{self, *};
 use crate::emit::{Label, Referring, Relocated, SYMBOL};
 use crate::machine::PReg;
-use crate::select::{FLOAT, INT, Written};
+use crate::select::{FLOAT, INT, VECTOR, Written};
 
 const LOAD: u32 = 1 << 22;
 const SIGNED: u32 = 1 << 23;
@@ -19,20 +19,28 @@ const SCALED: u32 = 1 << 24;
 impl Transfer {
     /// The base-2 logarithm of its size.
     pub fn scale(self) -> u32 {
-        self.bits() >> 30
+        if self == Vector { 4 } else { self.bits() >> 30 }
     }
 
     pub fn written(self) -> Written {
-        if matches!(self, Float32 | Float64) { FLOAT } else { INT }
+        match self {
+            Float32 | Float64 => FLOAT,
+            Vector | VectorWord | VectorDouble => VECTOR,
+            _ => INT,
+        }
+    }
+
+    fn is_signed(self) -> bool {
+        self.bits() & SIGNED != 0 && self != Vector
     }
 
     /// A store extends nothing.
     pub fn stored(self) -> Transfer {
-        if self.bits() & SIGNED == 0 { self } else { [Byte, Half, Word][self.scale() as usize] }
+        if self.is_signed() { [Byte, Half, Word][self.scale() as usize] } else { self }
     }
 
     pub fn load(self) -> u32 {
-        if self.bits() & SIGNED == 0 { self.bits() | LOAD } else { self.bits() }
+        if self.is_signed() { self.bits() } else { self.bits() | LOAD }
     }
 
     pub fn store(self) -> u32 {
@@ -42,8 +50,9 @@ impl Transfer {
     /// The name of the register that is moved.
     pub fn of(self, reg: PReg) -> impl Display {
         fmt::from_fn(move |out| match self {
-            Float32 => S.of(reg).fmt(out),
-            Float64 => D.of(reg).fmt(out),
+            Float32 | VectorWord => S.of(reg).fmt(out),
+            Float64 | VectorDouble => D.of(reg).fmt(out),
+            Vector => write!(out, "q{}", reg.number()),
             Double | SignedByteX | SignedHalfX | SignedWordX => X.of(reg).fmt(out),
             _ => W.of(reg).fmt(out),
         })
@@ -135,7 +144,8 @@ impl PairOffset {
     }
 
     pub fn new(transfer: Transfer, offset: i64) -> Option<PairOffset> {
-        let fits = matches!(transfer, Word | Double | Float32 | Float64) && Self::fits(1 << transfer.scale(), offset);
+        let fits =
+            matches!(transfer, Word | Double | Float32 | Float64 | Vector) && Self::fits(1 << transfer.scale(), offset);
         fits.then_some(PairOffset(transfer, offset as i16, Writeback::Never))
     }
 
@@ -158,6 +168,7 @@ impl PairOffset {
             Word => 0x2800_0000,
             Float32 => 0x2c00_0000,
             Float64 => 0x6c00_0000,
+            Vector => 0xac00_0000,
             _ => 0xa800_0000,
         };
         size | (self.2 as u32) << 23 | ((self.1 >> self.0.scale()) as u32 & 0x7f) << 15

@@ -2,12 +2,14 @@
 
 mod addresses;
 mod immediates;
+mod vectors;
 
 use std::fmt::{self, Display};
 
 pub use addresses::{Address, Index, Offset, PairOffset, Reach, Whole};
 pub use immediates::{Bit, Extension, Field, FloatImm, Imm12, Mask, Part, Shift};
 use mach::{Op, Representation, Type};
+pub use vectors::{Amount, Element, Filler};
 
 use super::encode::Cond::{self, *};
 pub use super::encode::Precision::{self, D, S};
@@ -22,6 +24,7 @@ impl Width {
         match ty.representation() {
             Representation::I32 | Representation::F32 => W,
             Representation::I64 | Representation::F64 => X,
+            Representation::V128 => unreachable!("no rule asks this of a vector"),
         }
     }
 
@@ -50,6 +53,7 @@ impl Precision {
         match ty.representation() {
             Representation::I32 | Representation::F32 => S,
             Representation::I64 | Representation::F64 => D,
+            Representation::V128 => unreachable!("no rule asks this of a vector"),
         }
     }
 

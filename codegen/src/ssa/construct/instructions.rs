@@ -69,6 +69,10 @@ impl Renamer<'_> {
                 return Binding { value: self.cursor.binary(Op::Mulf, ty, x, y), factors };
             }
             Op::Addf | Op::Subf => self.float_sum(op, ty, args, [x, y]),
+            Op::Vmuladd if !self.input.target.isa.fuses_multiply_add => {
+                let product = self.cursor.binary(Op::Vmul, ty, x, y);
+                self.cursor.binary(Op::Vadd, ty, product, z)
+            }
             Op::Select => {
                 let condition = self.test(Op::True, Type::I32, [x, NONE]);
                 self.cursor.pure(op, ty, [condition, y, z])

@@ -179,9 +179,16 @@ impl Bytes {
     fn put_opcode(self, code: &mut Vec<u8>) {
         let Bytes { prefix, rex, opcode, .. } = self;
         if let Some(third) = self.third {
-            let map = if opcode >> 8 == 0x0f38 { 2 } else { 3 };
+            let map = match opcode >> 8 {
+                0x0f => 1,
+                0x0f38 => 2,
+                _ => 3,
+            };
             let implied = [0x66, 0xf3, 0xf2].iter().position(|&it| it == prefix).map_or(0, |index| index as u8 + 1);
             let inverted = !third.number() as u8 & 15;
+            if map == 1 && rex & (REX_W | REX_X | REX_B) & !REX == 0 {
+                return code.extend([0xc5, (!rex & 4) << 5 | inverted << 3 | implied, opcode as u8]);
+            }
             return code.extend([0xc4, !rex << 5 | map, (rex & 8) << 4 | inverted << 3 | implied, opcode as u8]);
         }
         if prefix != 0 {

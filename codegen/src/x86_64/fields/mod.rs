@@ -4,12 +4,14 @@ mod bytes;
 mod immediates;
 mod jumps;
 mod operands;
+mod vectors;
 
 pub use bytes::Bytes;
 pub use immediates::{Callee, Count, Imm, Reach, Wide};
 pub use jumps::{JMP, SHORT_JUMPS, short_jump};
 use mach::{Op, Representation, Type};
 pub use operands::{Mode, Operand, Scale};
+pub use vectors::{EITHER, P66, Pattern, as_written, prefixed};
 
 use super::encode::*;
 use crate::machine::PReg;
@@ -21,6 +23,7 @@ impl Width {
         match ty.representation() {
             Representation::I32 | Representation::F32 => W32,
             Representation::I64 | Representation::F64 => W64,
+            Representation::V128 => unreachable!("no rule asks this of a vector"),
         }
     }
 
@@ -50,6 +53,7 @@ impl Precision {
         match ty.representation() {
             Representation::I32 | Representation::F32 => Single,
             Representation::I64 | Representation::F64 => Double,
+            Representation::V128 => unreachable!("no rule asks this of a vector"),
         }
     }
 
@@ -114,6 +118,14 @@ impl Cond {
 
 impl Inst {
     pub fn reads_flags(self) -> bool {
-        matches!(self, Inst::set(_) | Inst::choose(..) | Inst::float_choose(_) | Inst::set_byte(_) | Inst::move_if(..))
+        matches!(
+            self,
+            Inst::set(_)
+                | Inst::choose(..)
+                | Inst::float_choose(_)
+                | Inst::set_byte(_)
+                | Inst::move_if(..)
+                | Inst::vector_choose(_)
+        )
     }
 }

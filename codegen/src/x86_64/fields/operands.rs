@@ -14,6 +14,7 @@ pub struct Scale(u8);
 
 impl Scale {
     pub const ONE: Scale = Scale(0);
+    pub const TWO: Scale = Scale(1);
     pub const FOUR: Scale = Scale(2);
 
     pub fn new(shift: i64) -> Option<Scale> {

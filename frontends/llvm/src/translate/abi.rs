@@ -15,12 +15,14 @@ use crate::{Offset, Result, invalid, refuse, unsupported};
 /// How one parameter, or the result, travels.
 #[derive(Clone)]
 pub(super) enum Passing {
-    /// In pieces, each of which takes the next register of its class. A piece is a scalar, or a vector of 8 bytes.
+    /// In pieces, each of which takes the next register of its class. A piece is a scalar or a vector.
     Pieces(Vec<TypeId>),
     /// As Mach's `i128`. It has so many bits.
     Wide(u32),
     /// Whole, as a struct of this size and alignment would.
     Whole(u64, u64),
+    /// A result of so many `x86_fp80`, on the stack of the x87.
+    Extended(usize),
     /// `byval`: it is an address, and so many bytes from there are copied to the stack.
     ByValue(u64),
     /// `sret` on arm64, whose address has a register of its own. It is Mach's destination.
@@ -45,9 +47,25 @@ pub(super) struct Abi(HashMap<(u64, u64, Option<Chunk>), StructId>);
 /// On x86-64, a smaller struct cannot have the misaligned field that keeps it out of registers.
 pub(super) const MIN_BY_VALUE: u64 = 3;
 
+/// How many of Mach's vectors a piece travels as. A vector of 8 bytes takes none, since it travels as an `f64`.
+pub(super) fn whole_registers(types: &Types, piece: TypeId) -> usize {
+    match *types.get(piece) {
+        Type::OtherFloat(_, 128) => 1,
+        Type::Vector(..) if vector_bits(types, piece) != 64 => vector_bits(types, piece).div_ceil(128) as usize,
+        _ => 0,
+    }
+}
+
+fn vector_bits(types: &Types, vector: TypeId) -> u64 {
+    let (count, lane) = types.lanes(vector);
+    types.scalar(lane).map_or(0, |it| u64::from(it.bits()) * count as u64)
+}
 /// The forms of a piece's registers. Only a stack on Apple's arm64 shows that one is narrow, but callees rely on its being
 /// extended.
 fn forms_of(types: &Types, piece: TypeId, is_signed: bool) -> impl Iterator<Item = Form> + use<> {
+    if let count @ 1.. = whole_registers(types, piece) {
+        return std::iter::repeat_n(Form::Value(PartType::I64x2), count);
+    }
     let scalar = types.scalar(piece).unwrap_or(Scalar::F64);
     let form = match scalar {
         Scalar::Int(..=8) => Form::Narrow(if is_signed { Chunk::I8 } else { Chunk::U8 }),
@@ -78,13 +96,25 @@ impl Unit<'_> {
         self.layout(module, (16, self.source.types.wide_align, Some(Chunk::I64)), at)
     }
 
+    /// Whether LLVM passes a vector with its lanes side by side, in registers of 128 bits.
+    fn passes_vector(&self, vector: TypeId) -> bool {
+        let (types, is_arm64) = (&self.source.types, self.target.is_arm64);
+        let (count, lane) = types.lanes(vector);
+        let is_packed = (2..=1024).contains(&count)
+            && matches!(types.get(lane), Type::Int(8 | 16 | 32 | 64) | Type::Pointer | Type::F32 | Type::F64);
+        let has_avx = || self.source.text.contains("+avx");
+        match vector_bits(types, vector) {
+            64 => true,
+            ..64 => is_packed && !is_arm64,
+            65..=128 => is_packed,
+            bits => is_packed && bits.is_power_of_two() && (is_arm64 || !has_avx()),
+        }
+    }
     fn pieces(&self, ty: TypeId, at: Offset) -> Result<Vec<TypeId>> {
         let types = &self.source.types;
         let check = |(piece, _)| match *types.get(piece) {
-            Type::OtherFloat(name, _) => unsupported(at, format!("passing or returning `{name}`")),
-            Type::Vector(count, lane)
-                if types.scalar(lane).map(|it| u64::from(it.bits()) * u64::from(count)) != Some(64) =>
-            {
+            Type::OtherFloat(name, ..128) => unsupported(at, format!("passing or returning `{name}`")),
+            Type::Vector(..) if !self.passes_vector(piece) => {
                 unsupported(at, format!("passing or returning {}", types.text(piece)))
             }
             _ => Ok(piece),
@@ -97,6 +127,10 @@ impl Unit<'_> {
         let types = &self.source.types;
         let is_uniform = matches!(types.get(ty), Type::Array(..)) && pieces.iter().all(|&it| it == pieces[0]);
         match (types.scalar(*pieces.first()?), pieces.len()) {
+            (_, count) if let 1.. = whole_registers(types, pieces[0]) => {
+                (self.target.is_arm64 && is_uniform && count <= 4 && whole_registers(types, pieces[0]) == 1)
+                    .then_some(Chunk::V128)
+            }
             (Some(Scalar::Int(65..=128)), 1) => Some(Chunk::I64),
             _ if !self.target.is_arm64 || !is_uniform => None,
             (Some(Scalar::Int(64)), ..=2) => Some(Chunk::I64),
@@ -106,7 +140,14 @@ impl Unit<'_> {
         }
     }
 
-    fn param(&mut self, module: &mut Module, param: &Param, forms: &mut Vec<Form>, at: Offset) -> Result<Passing> {
+    fn param(
+        &mut self,
+        module: &mut Module,
+        param: &Param,
+        is_further: bool,
+        forms: &mut Vec<Form>,
+        at: Offset,
+    ) -> Result<Passing> {
         let (types, is_arm64) = (&self.source.types, self.target.is_arm64);
         if param.by_value.or(param.returned_in).is_some() && param.ty != Types::POINTER {
             return invalid(at, "`byval` and `sret` are for pointers");
@@ -126,15 +167,25 @@ impl Unit<'_> {
             if !forms.is_empty() {
                 return unsupported(at, "`sret` after another parameter");
             }
-            forms.push(Form::Destination(self.in_memory(module, layout.size, layout.align, at)?));
+            // C++ returns some small classes in memory too. Only the address travels, so a larger struct stands for them.
+            forms.push(Form::Destination(self.in_memory(module, layout.size.max(17), layout.align, at)?));
             return Ok(Passing::Destination);
         }
         if let (&Type::Int(bits @ 65..=128), 16) = (types.get(param.ty), types.wide_align) {
             forms.push(PartType::I128.into());
             return Ok(Passing::Wide(bits));
         }
+        if let (Type::OtherFloat(_, 80), false) = (types.get(param.ty), is_arm64) {
+            forms.push(Form::Struct(self.in_memory(module, 16, 16, at)?));
+            return Ok(Passing::Whole(16, 16));
+        }
         let pieces = self.pieces(param.ty, at)?;
-        let Some(element) = self.block_element(param.ty, &pieces) else {
+        // After `...` Mach passes a vector in a struct.
+        let is_boxed = is_further
+            && pieces == [param.ty]
+            && whole_registers(types, param.ty) == 1
+            && types.layout(param.ty, at)?.size == 16;
+        let Some(element) = self.block_element(param.ty, &pieces).or(is_boxed.then_some(Chunk::V128)) else {
             forms.extend(pieces.iter().flat_map(|&piece| forms_of(types, piece, param.is_signed)));
             return Ok(Passing::Pieces(pieces));
         };
@@ -145,7 +196,7 @@ impl Unit<'_> {
     }
 
     /// A result in memory, through an address that the caller gives.
-    fn in_memory(&mut self, module: &mut Module, size: u64, align: u64, at: Offset) -> Result<StructId> {
+    pub(super) fn in_memory(&mut self, module: &mut Module, size: u64, align: u64, at: Offset) -> Result<StructId> {
         if size < if self.target.is_arm64 { 17 } else { MIN_BY_VALUE } {
             return unsupported(at, "so small a result in memory");
         }
@@ -163,7 +214,13 @@ impl Unit<'_> {
         let (types, result) = (&self.source.types, prototype.result);
         let (mut params, mut forms, mut fixed_forms) = (Vec::new(), Vec::new(), 0);
         for (index, param) in prototype.params.iter().enumerate() {
-            params.push(self.param(module, param, &mut forms, at)?);
+            params.push(self.param(
+                module,
+                param,
+                prototype.fixed.is_some_and(|fixed| index >= fixed),
+                &mut forms,
+                at,
+            )?);
             if prototype.fixed.is_none_or(|fixed| index < fixed) {
                 fixed_forms = forms.len();
             }
@@ -177,12 +234,21 @@ impl Unit<'_> {
             };
         }
 
-        let pieces = if result.ty == Types::VOID { Vec::new() } else { self.pieces(result.ty, at)? };
+        let is_extended = |ty: &TypeId| matches!(types.get(*ty), Type::OtherFloat(_, 80)) && !self.target.is_arm64;
+        let extended = match types.get(result.ty) {
+            Type::Struct { fields, .. } if fields.len() <= 2 && fields.iter().all(is_extended) => fields.len(),
+            _ => is_extended(&result.ty).into(),
+        };
+        let pieces = if result.ty == Types::VOID || extended > 0 { Vec::new() } else { self.pieces(result.ty, at)? };
         let mut results: Vec<Form> =
             pieces.iter().flat_map(|&piece| forms_of(types, piece, result.is_signed)).collect();
-        let floats = results.iter().filter(|form| form.ty().is_float()).count();
+        let floats = results.iter().filter(|form| form.ty().is_float() || form.ty().is_vector()).count();
+        // LLVM has two more registers for such results than the ABI has, and Mach.
+        if !self.target.is_arm64 && (3..=4).contains(&floats) && results.iter().any(|form| form.ty().is_vector()) {
+            return unsupported(at, format!("returning {}", types.text(result.ty)));
+        }
         let (most_integers, most_floats) = if self.target.is_arm64 { (8, 8) } else { (3, 2) };
-        let mut passing = Passing::Pieces(pieces);
+        let mut passing = if extended > 0 { Passing::Extended(extended) } else { Passing::Pieces(pieces) };
         if let Some(index) = prototype.params.iter().position(|param| param.returned_in.is_some()) {
             if result.ty != Types::VOID || prototype.params[index + 1..].iter().any(|it| it.returned_in.is_some()) {
                 return invalid(at, "a function has one `sret` at most, and then returns void");

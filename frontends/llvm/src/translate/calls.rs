@@ -3,7 +3,7 @@
 use mach::{Label, Op, Operand as Part, Reg, Type as PartType};
 use smallvec::smallvec;
 
-use super::abi::{MIN_BY_VALUE, Passing};
+use super::abi::{MIN_BY_VALUE, Passing, whole_registers};
 use super::code::{Parts, part_type, word};
 use super::function::{Body, Typed};
 use super::integers::Int;
@@ -29,6 +29,16 @@ impl<'a> Body<'_, 'a> {
                         .split_off(..self.types.parts(piece, self.at)?)
                         .expect("a value has the parts of its type");
                     sent.extend(match self.types.scalar(piece) {
+                        _ if let Some(shape) = self.shape(piece).filter(|it| !it.is_mask) => {
+                            let packed = self.code.pack_lanes(shape, own, self.unit.target.is_arm64);
+                            if whole_registers(self.types, piece) > 0 {
+                                self.code.cast_all(PartType::I64x2, &packed)
+                            } else {
+                                let doubles = self.code.cast(PartType::F64x2, packed[0]);
+                                smallvec![self.code.op(Op::Vextract, PartType::F64, &[doubles, 0.into()])]
+                            }
+                        }
+                        Some(_) if whole_registers(self.types, piece) > 0 => smallvec![self.code.vector_of(own)],
                         Some(Scalar::Int(bits)) if param.is_signed => self.code.signed_limbs(&Int::new(bits, own)),
                         Some(_) => own.into(),
                         None => {
@@ -47,6 +57,12 @@ impl<'a> Body<'_, 'a> {
                 let room = self.code.slot(size, align);
                 self.store_to(Op::Store, param.ty, room, parts)?;
                 sent.push(room);
+            }
+            Passing::Extended(_) => {
+                for limbs in parts.rchunks(2) {
+                    let whole = self.code.vector_of(limbs);
+                    self.code.builder.effect(Op::F80Push, &[whole]);
+                }
             }
             Passing::ByValue(size @ ..MIN_BY_VALUE) => {
                 let room = self.code.slot(MIN_BY_VALUE, 1);
@@ -70,6 +86,15 @@ impl<'a> Body<'_, 'a> {
         match *passing {
             Passing::Pieces(ref pieces) => {
                 let receive_one = |&piece: &TypeId| match self.types.scalar(piece) {
+                    _ if let Some(shape) = self.shape(piece).filter(|it| !it.is_mask) => {
+                        let received: Parts = match whole_registers(self.types, piece) {
+                            0 => smallvec![self.code.op(Op::Vsplat, PartType::F64x2, &[next()])],
+                            count => (0..count).map(|_| next()).collect(),
+                        };
+                        let packed = self.code.cast_all(shape.ty, &received);
+                        self.code.unpack_lanes(shape, &packed)
+                    }
+                    Some(_) if whole_registers(self.types, piece) > 0 => self.code.limbs_of(next()),
                     Some(scalar @ Scalar::Int(bits)) => {
                         self.code.wrap(bits, (0..scalar.parts()).map(|_| next()).collect()).limbs
                     }
@@ -87,6 +112,10 @@ impl<'a> Body<'_, 'a> {
                 Ok(self.code.wrap(bits, halves.into()).limbs)
             }
             Passing::Whole(..) => self.load_from(Op::Load, ty, next()),
+            Passing::Extended(count) => {
+                let popped: Parts = (0..count).map(|_| self.code.op(Op::F80Pop, PartType::I64x2, &[])).collect();
+                Ok(popped.into_iter().flat_map(|whole| self.code.limbs_of(whole)).collect())
+            }
             Passing::ByValue(_) | Passing::Destination => Ok(smallvec![next()]),
         }
     }

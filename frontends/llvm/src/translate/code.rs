@@ -14,6 +14,7 @@ pub(super) struct Code<'m> {
     pub registers: usize,
     /// The registers that hold the sum or difference of an `i32` and a literal, which has not overflowed.
     pub exact_sums: hashbrown::HashMap<mach::Reg, (Op, Operand, i64)>,
+    pub origins: hashbrown::HashMap<mach::Reg, super::vectors::Origin>,
 }
 
 /// The type of each part of a scalar.

@@ -139,7 +139,7 @@ impl<'a> Body<'_, 'a> {
                     break;
                 };
                 self.at = instruction.at;
-                let parts = self.each_part(*ty, |code, ty| code.reg(ty).into())?;
+                let parts = self.phi_parts(*ty)?;
                 self.define(phi, Typed { ty: *ty, parts })?;
                 for (argument, from) in incoming {
                     let Some((from, _)) = self.blocks[*from] else {
@@ -178,7 +178,7 @@ impl<'a> Body<'_, 'a> {
         let (mut phis, mut values) = (Parts::new(), Parts::new());
         for &(phi, argument) in listed {
             phis.extend(self.values[phi].iter().flat_map(|it| it.parts.iter().copied()));
-            values.extend(self.value(argument)?);
+            values.extend(self.phi_argument(argument)?);
         }
         let values = if phis.len() > 1 { self.code.copy(&values) } else { values };
         self.code.set(&phis, &values);

@@ -278,7 +278,12 @@ impl<'a> Unit<'a> {
 fn registration(module: &mut Module, name: &str, destructor: Symbol) -> Result<Symbol> {
     let (symbol, image) = (module.declare_function(name, &Signature::default()), module.symbol("__dso_handle"));
     module.set_hidden(image);
-    let mut code = Code { builder: Builder::new(module, symbol)?, registers: 0, exact_sums: Default::default() };
+    let mut code = Code {
+        builder: Builder::new(module, symbol)?,
+        registers: 0,
+        exact_sums: Default::default(),
+        origins: Default::default(),
+    };
     code.call_library("__cxa_atexit", &[destructor.into(), word(0), image.into()], &[PartType::I32]);
     code.builder.ret(&[]);
     code.builder.finish().map(|()| symbol)

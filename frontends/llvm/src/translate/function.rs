@@ -86,7 +86,7 @@ impl<'a> Unit<'a> {
             types: &source.types,
             id,
             function,
-            code: Code { builder, registers: 0, exact_sums: HashMap::new() },
+            code: Code { builder, registers: 0, exact_sums: HashMap::new(), origins: HashMap::new() },
             plan,
             values: vec![None; function.locals.len()],
             blocks: vec![None; function.locals.len()],
@@ -191,6 +191,7 @@ impl<'a> Body<'_, 'a> {
         Ok(types.map(|ty| make(&mut self.code, ty)).collect())
     }
 
+    /// Of a vector it gives the lanes.
     pub fn value(&mut self, operand: &Operand<'a>) -> Result<Parts> {
         self.check_size()?;
         let (&Operand { ty, at, ref value }, types) = (operand, self.types);
@@ -234,11 +235,25 @@ impl<'a> Body<'_, 'a> {
             }
             _ => return invalid(at, format!("this is not a value of the type {}", types.text(ty))),
         };
-        if found.ty == ty { Ok(found.parts) } else { self.mismatch(at, found.ty, types.text(ty)) }
+        match self.shape(ty) {
+            _ if found.ty != ty => self.mismatch(at, found.ty, types.text(ty)),
+            Some(shape) if self.code.is_packed(&found.parts) => Ok(self.code.unpack_lanes(shape, &found.parts)),
+            _ => Ok(found.parts),
+        }
     }
 
     /// An operation that only computes, and so may be a constant expression.
     fn computation(&mut self, operation: &Operation<'a>) -> Result<Typed> {
+        if self.types.has_vectors
+            && let Some(packed) = self.on_vectors(operation)?
+        {
+            return Ok(packed);
+        }
+        if self.types.has_long_floats
+            && let Some(long) = self.on_long_floats(operation)?
+        {
+            return Ok(long);
+        }
         let typed = |ty: TypeId| move |parts| Typed { ty, parts };
         match *operation {
             Operation::Binary(ty, word, ref pair) => self.binary(ty, word, pair).map(typed(ty)),

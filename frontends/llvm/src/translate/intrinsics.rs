@@ -14,6 +14,8 @@ use crate::{Result, invalid, unsupported};
 /// These only tell an optimiser something.
 const HINTS: &[&str] = &[
     "assume",
+    "aarch64.hint",
+    "aarch64.isb",
     "donothing",
     "experimental.noalias.scope.decl",
     "fake.use",
@@ -21,6 +23,7 @@ const HINTS: &[&str] = &[
     "sideeffect",
     "va_end",
     "var.annotation",
+    "x86.sse2.pause",
 ];
 
 /// These give their first operand.
@@ -69,7 +72,9 @@ pub(super) const IN_LIBM: &[&str] = &[
 fn base_name(mut name: &str) -> &str {
     let is_type =
         |it: &str| it.starts_with(['i', 'f', 'p', 'v']) && it[1..].starts_with(|it: char| it.is_ascii_digit());
-    while let Some((base, _)) = name.rsplit_once('.').filter(|it| is_type(it.1) || it.1 == "bf16") {
+    while let Some((base, _)) =
+        name.rsplit_once('.').filter(|it| is_type(it.1) || it.1 == "bf16" || it.1.starts_with("sl_"))
+    {
         name = base;
     }
     name
@@ -79,23 +84,25 @@ impl<'a> Body<'_, 'a> {
     pub fn intrinsic(&mut self, full_name: &str, call: &Call<'a>) -> Result<Parts> {
         let (name, result) = (base_name(full_name), call.prototype.result.ty);
         let name = if name == "exp10" && self.unit.target.is_apple { "__exp10" } else { name };
-        let first = call.arguments.first().map(|it| self.types.get(it.ty));
-        let parts = match (self.special(name, result, &call.arguments)?, first) {
-            (Some(parts), _) => Some(parts),
-            (None, Some(Type::Int(_))) => {
-                let operands = call.arguments.iter().map(|it| self.integer(it)).collect::<Result<Vec<_>>>()?;
-                on_integers(&mut self.code, name, &operands, self.types.scalar(result))
+        let is_vector = |it: &Operand| matches!(self.types.get(it.ty), Type::Vector(..));
+        let has_vectors = self.types.has_vectors && call.arguments.iter().any(is_vector);
+        let parts = match self.special(name, result, &call.arguments)? {
+            Some(parts) => Some(parts),
+            None if has_vectors => self.vector_intrinsic(name, result, &call.arguments)?,
+            None if call.arguments.first().is_some_and(|it| self.types.scalar(it.ty).is_some()) => {
+                let operands =
+                    call.arguments.iter().map(|it| Ok((it.ty, self.value(it)?))).collect::<Result<Vec<_>>>()?;
+                self.on_numbers(name, &operands, call.arguments.get(1).and_then(Operand::literal), result)?
             }
-            (None, Some(Type::F32 | Type::F64)) => {
-                let operands = call.arguments.iter().map(|it| self.value(it)).collect::<Result<Vec<_>>>()?.concat();
-                let literal = call.arguments.get(1).and_then(Operand::literal);
-                on_floats(&mut self.code, name, &operands, literal, self.types.scalar(result))
-            }
-            _ => None,
+            None => None,
         };
         let Some(parts) = parts else { return unsupported(self.at, format!("the intrinsic `llvm.{full_name}`")) };
         let is_void = *self.types.get(result) == Type::Void;
-        let expected = if is_void { Parts::new() } else { self.each_part(result, |_, ty| Part::typed(ty, 0))? };
+        let expected = match self.shape(result).filter(|_| self.code.is_packed(&parts)) {
+            Some(shape) => smallvec![Part::typed(shape.ty, 0); shape.parts()],
+            None if is_void => Parts::new(),
+            None => self.each_part(result, |_, ty| Part::typed(ty, 0))?,
+        };
         let type_of = |&part: &Part| self.code.builder.type_of(part);
         match parts.iter().map(type_of).eq(expected.iter().map(type_of)) {
             true => Ok(parts),
@@ -103,6 +110,30 @@ impl<'a> Body<'_, 'a> {
         }
     }
 
+    /// Arithmetic on scalars. `literal` is the second operand, if that is one.
+    pub(super) fn on_numbers(
+        &mut self,
+        name: &str,
+        operands: &[(TypeId, Parts)],
+        literal: Option<u64>,
+        result: TypeId,
+    ) -> Result<Option<Parts>> {
+        let types = self.types;
+        Ok(match types.get(operands[0].0) {
+            Type::Int(_) => {
+                let int = |(ty, limbs): &(TypeId, Parts)| {
+                    if let Type::Int(bits) = *types.get(*ty) { Some(Int::new(bits, limbs)) } else { None }
+                };
+                let operands: Option<Vec<Int>> = operands.iter().map(int).collect();
+                operands.and_then(|operands| on_integers(&mut self.code, name, &operands, types.scalar(result)))
+            }
+            Type::F32 | Type::F64 => {
+                let operands: Parts = operands.iter().flat_map(|it| it.1.iter().copied()).collect();
+                on_floats(&mut self.code, name, &operands, literal, types.scalar(result))
+            }
+            _ => self.long_intrinsic(name, operands, literal, result)?,
+        })
+    }
     /// Those that are not arithmetic.
     fn special(&mut self, name: &str, result: TypeId, arguments: &[Operand<'a>]) -> Result<Option<Parts>> {
         let effect = |this: &mut Self, op: Op| {
@@ -148,6 +179,7 @@ impl<'a> Body<'_, 'a> {
             ("objectsize", [_, is_least, ..]) if let Some(Scalar::Int(bits)) = self.types.scalar(result) => {
                 Int::constant(bits, -i64::from(is_least.literal() == Some(0))).limbs
             }
+            ("x86.sse.sfence" | "x86.sse2.lfence" | "x86.sse2.mfence", []) => effect(self, Op::FenceSeqCst)?,
             ("eh.typeid.for", [ty]) => self.type_id(ty)?,
             ("invariant.start", _) => smallvec![word(0)],
             ("ptrmask", [pointer, mask]) if *self.types.get(mask.ty) == Type::Int(64) => {
@@ -261,6 +293,9 @@ fn on_floats(
             return Some(smallvec![first, loaded.into()]);
         }
         ("is.fpclass", &[x, _], _) => return Some(smallvec![is_in_classes(code, x, literal?)]),
+        ("fptosi.sat" | "fptoui.sat", &[x], Some(Scalar::Int(128))) => {
+            return Some(saturated_wide(code, x, name == "fptosi.sat").limbs);
+        }
         ("fptosi.sat" | "fptoui.sat", &[x], Some(Scalar::Int(bits @ ..=64))) => {
             return Some(saturated(code, x, name == "fptosi.sat", bits).limbs);
         }
@@ -285,6 +320,20 @@ fn saturated(code: &mut Code, x: Part, is_signed: bool, bits: u32) -> Int {
     code.resize(&Int::new(64, &[wide]), bits, false)
 }
 
+/// To 128 bits. The library's routines are right only within the range.
+fn saturated_wide(code: &mut Code, x: Part, is_signed: bool) -> Int {
+    let x = if code.builder.type_of(x) == PartType::F32 { code.op(Op::Promote, PartType::F64, &[x]) } else { x };
+    let name = if is_signed { "__fixdfti" } else { "__fixunsdfti" };
+    let mut found = Int { bits: 128, limbs: code.call_library(name, &[x], &[PartType::I64; 2]) };
+    let (least, most) = if is_signed { (1 << 127, u128::MAX >> 1) } else { (0, u128::MAX) };
+    let ends =
+        [(Op::Fle, Part::from(-(least as f64)), least), (Op::Fge, Part::from(most as f64), most), (Op::Fne, x, 0)];
+    for (test, limit, end) in ends {
+        let is_beyond = code.test(test, x, limit);
+        found = code.choose(is_beyond, &Int::of_words(128, [end as u64, (end >> 64) as u64]), &found);
+    }
+    found
+}
 /// The bits of `classes` are: signalling and quiet NaN; negative infinity, normal, subnormal and zero; and then the
 /// positive ones, from zero to infinity.
 fn is_in_classes(code: &mut Code, x: Part, classes: u64) -> Part {

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::code::{Code, Parts, part_type, word};
 use super::function::Body;
 use super::integers::Int;
+use super::vectors::Shape;
 use crate::ast::{Access, Function, Name, Operand, Operation, Source, Value};
 use crate::types::{Scalar, Type, TypeId, Types};
 use crate::{Offset, Result, invalid, unsupported};
@@ -104,9 +105,6 @@ impl<'a> Body<'_, 'a> {
     }
 
     pub fn element_pointer(&mut self, ty: TypeId, operands: &[Operand<'a>]) -> Result<Parts> {
-        if operands.iter().any(|it| matches!(self.types.get(it.ty), Type::Vector(..))) {
-            return unsupported(self.at, "`getelementptr` on vectors");
-        }
         let (mut address, mut constant) = (self.pointer(&operands[0])?, 0i64);
         for (step, index) in steps(self.types, ty, &operands[1..], self.at)?.into_iter().zip(&operands[1..]) {
             match (step, signed_literal(self.types, index)) {
@@ -155,11 +153,32 @@ impl<'a> Body<'_, 'a> {
         let address = self.pointer(address)?;
         match access.ordering {
             Some(ordering) => self.atomic(Op::AtomicLoad, ty, ordering, address, &[]),
-            None => self.load_from(if access.is_volatile { Op::LoadVolatile } else { Op::Load }, ty, address),
+            None => {
+                let op = if access.is_volatile { Op::LoadVolatile } else { Op::Load };
+                match self.shape(ty) {
+                    Some(Shape { is_mask: true, count, .. }) => {
+                        let bits = Int { bits: count, limbs: self.code.load(op, Scalar::Int(count), address, 0) };
+                        Ok(self.code.unpack(&bits, Scalar::Int(1), count))
+                    }
+                    Some(shape) => Ok(self.code.load_packed(op, shape, address)),
+                    None => self.load_from(op, ty, address),
+                }
+            }
         }
     }
 
     pub fn store(&mut self, access: Access, [value, address]: &[Operand<'a>; 2]) -> Result<()> {
+        if let Some(shape) = self.shape(value.ty).filter(|_| access.ordering.is_none()) {
+            let (parts, address) = (self.packed(value)?, self.pointer(address)?);
+            let op = if access.is_volatile { Op::StoreVolatile } else { Op::Store };
+            if shape.is_mask {
+                let bits = self.code.bits_of_mask(&parts, shape.count);
+                self.code.store(op, Scalar::Int(shape.count), address, 0, &bits.limbs);
+            } else {
+                self.code.store_packed(op, shape, address, &parts);
+            }
+            return Ok(());
+        }
         let (parts, address) = (self.value(value)?, self.pointer(address)?);
         match access.ordering {
             Some(ordering) => self.atomic(Op::AtomicStore, value.ty, ordering, address, &[&parts]).map(drop),

@@ -8,6 +8,7 @@
 //! | `symbols`, `data` | Globals: their names and linkage, and their contents |
 //! | `function`, `control`, `labels` | A function's values and blocks; its terminators and phis; the addresses of blocks |
 //! | `arithmetic`, `aggregates`, `exceptions`, `memory`, `atomics` | The other instructions |
+//! | `vectors`, `long_floats` | The instructions on vectors that Mach's can hold, and on `long double` |
 //! | `abi`, `calls`, `intrinsics` | Signatures, and the calls of functions and of `llvm.*` |
 //! | `variables` | Debug records, and the locations of instructions |
 //! | `code`, `integers`, `bits` | Nothing of LLVM's: they write Mach, and its arithmetic on integers of any width |
@@ -26,9 +27,11 @@ mod function;
 mod integers;
 mod intrinsics;
 mod labels;
+mod long_floats;
 mod memory;
 mod symbols;
 mod variables;
+mod vectors;
 
 use hashbrown::HashSet;
 use mach::Module;

@@ -162,6 +162,7 @@ impl Translator<'_> {
                 let chunk = match self.builder.type_of(value.operand()).representation() {
                     Representation::I32 | Representation::I64 => Chunk::Val,
                     Representation::F32 | Representation::F64 => Chunk::F64,
+                    Representation::V128 => Chunk::V128,
                 };
                 self.builder.store(Op::StoreInit, chunk, block.into(), offset, value.operand());
             }
@@ -175,7 +176,11 @@ impl Translator<'_> {
         let (signature, arguments) = (&mut self.buffers.signature, &self.buffers.arguments[first..]);
         let declared = |ty: Type| match ty.representation() {
             Representation::I32 | Representation::I64 if convention == Convention::Managed => Type::Val,
-            Representation::I32 | Representation::I64 | Representation::F32 | Representation::F64 => ty.plain(),
+            Representation::I32
+            | Representation::I64
+            | Representation::F32
+            | Representation::F64
+            | Representation::V128 => ty.plain(),
         };
         signature.convention = convention;
         signature.params.clear();
