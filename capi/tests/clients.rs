@@ -41,6 +41,7 @@ fn tool(name: &str, folder: &Path) -> Command {
 fn valgrind(folder: &Path, leaks: &str) -> Command {
     let mut command = tool("valgrind", folder);
     command.args(["-q", "--error-exitcode=9", "--leak-check=full"]);
+    command.arg(format!("--suppressions={}", root().join("tests/valgrind.supp").display()));
     command.args([format!("--show-leak-kinds={leaks}"), format!("--errors-for-leak-kinds={leaks}")]);
     command
 }

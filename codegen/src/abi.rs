@@ -268,9 +268,7 @@ pub fn check(input: Input) -> Result<(), Error> {
                 further.try_for_each(|(form, _)| input.check_variadic(form)).map_err(located)?;
             }
             Detail::Struct(id) => input.check_variadic(Form::Struct(id)).map_err(located)?,
-            _ if instruction.op.is_extended()
-                && input.target.isa.architecture != mach::compiled::Architecture::X86_64 =>
-            {
+            _ if instruction.op.is_extended() && !input.target.isa.has_extended_floats => {
                 return Err(located(format!("{} has no 80-bit floats", input.target.name)));
             }
             _ if instruction.op == Op::Fma && !input.target.isa.fuses_multiply_add => {

@@ -181,7 +181,9 @@ fn imports_run_downwards() {
 #[test]
 fn every_target_has_the_same_files() {
     for target in &TARGETS[1..] {
-        assert_eq!(names_in(&src().join(target)), names_in(&src().join(TARGETS[0])));
+        // Only x86-64 has a second unit for floats.
+        let names = &names_in(&src().join(target)) - &["x87.rs".into()].into();
+        assert_eq!(names, names_in(&src().join(TARGETS[0])));
     }
 }
 

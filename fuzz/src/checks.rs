@@ -165,12 +165,13 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
 pub fn allocates_soundly(text: &str) -> Verdict {
     judge(|| {
         let module = valid(text, &TARGETS[0])?;
-        plain_targets().try_for_each(|target| compile_checked(&module, target))?;
-        for triple in plain_targets().map(|target| &target.triple).chain(MACH_O) {
+        let has_ops = |triple: &str| triple.starts_with("x86_64") || !text.contains("f80.");
+        plain_targets().filter(|it| has_ops(it.triple)).try_for_each(|target| compile_checked(&module, target))?;
+        for triple in plain_targets().map(|target| &target.triple).chain(MACH_O).filter(|it| has_ops(it)) {
             let mut options = Options::for_target(triple).expect("the target has a back end").debug(true);
             (options.codegen.checks_allocation, options.codegen.disabled) = (true, blame::disabled());
             match machlift::compile(&module, &options) {
-                // The one thing that the generator writes and a target refuses.
+                // The one other thing that the generator writes and a target refuses.
                 Err(error) if error.message().contains("cannot be a variadic argument on Apple") => {}
                 compiled => _ = compiled.map_err(|error| failed(format!("{triple}: not compiled"), error))?,
             }

@@ -253,7 +253,7 @@ mod tests {
         let module = mach::parse(PROGRAM).unwrap();
         let (function, mut verifier) = (&module.functions()[0], Verifier::default());
         verifier.verify(&module, function).unwrap();
-        let (options, target) = (Options::default(), &crate::arm64::DESCRIPTIONS[0]);
+        let (options, target) = (Options { optimise: true, ..Options::default() }, &crate::arm64::DESCRIPTIONS[0]);
         let input = Input::new(&module, function, options, target);
         let (mut middle, mut selection) = (MiddleEnd::default(), Selection::<crate::arm64::Arm64>::default());
         middle.optimise(input, (&verifier.flow, &verifier.dominators), None, &mut Log::new(options)).unwrap();

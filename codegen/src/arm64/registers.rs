@@ -45,6 +45,7 @@ pub const ARMV8: InstructionSet = InstructionSet {
     switch_needs_register: false,
     pushed_by_call: 0,
     fuses_multiply_add: true,
+    has_extended_floats: false,
     selects_floats: true,
     has_indexed_offsets: false,
     can_pair: |bytes, offset| PairOffset::fits(bytes, offset.into()),

@@ -54,7 +54,8 @@ impl Frame {
         };
         frame.slots = frame.cell(code.cell_count).next_multiple_of(if allocation.has_vector_slots { 16 } else { 8 });
         frame.size = T::frame_size(&frame, frame.slot(allocation.slot_count));
-        let needs_check = code.calls_managed_code || frame.size >= number(RuntimeNumber::StackSlack).unwrap_or(0);
+        // The other half is for `bound_error`, which may be a managed function that has no check either.
+        let needs_check = code.calls_managed_code || frame.size >= number(RuntimeNumber::StackSlack).unwrap_or(0) / 2;
         frame.is_checked = input.managed && number(RuntimeNumber::StackBase).is_some() && needs_check;
         frame
     }

@@ -44,6 +44,8 @@ pub struct InstructionSet {
     /// The bytes that a call pushes. It is 0 where the return address goes to a link register.
     pub pushed_by_call: u32,
     pub fuses_multiply_add: bool,
+    /// Whether it has the `f80` ops.
+    pub has_extended_floats: bool,
     /// Whether a `select` of floats takes no branch.
     pub selects_floats: bool,
     /// Whether an access can add a constant to the sum of two registers.

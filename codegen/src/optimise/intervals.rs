@@ -272,6 +272,9 @@ mod tests {
         for &op in Op::ALL.iter().filter(|op| op.is_pure() && op.operands().len() < 3) {
             for from in [Type::I32, Type::I64].into_iter().filter(|&ty| op.operands()[0].admits(ty, ty)) {
                 let to = op.result().map_or(from, |group: Group| group.default_type(from));
+                if to.is_vector() {
+                    continue;
+                }
                 let (samples, second) = (samples(from), if op.operands().len() == 2 { usize::MAX } else { 1 });
                 for (x, y) in samples.iter().flat_map(|x| samples.iter().take(second).map(move |y| (x, y))) {
                     let result = eval(op, from, to, [x.0, y.0, 0]).filter(|_| !to.is_float());

@@ -52,6 +52,7 @@ pub const fn instruction_set(level: Level) -> InstructionSet {
         switch_needs_register: true,
         pushed_by_call: 8,
         fuses_multiply_add: matches!(level, Level::V3),
+        has_extended_floats: true,
         selects_floats: false,
         has_indexed_offsets: true,
         can_pair: |_, _| false,

@@ -52,7 +52,8 @@ pub(crate) fn split(module: &mut Module, written: Function) -> Function {
     let mut splitter = Splitter { builder, written: &written, regs };
     written.body.iter().for_each(|instruction| splitter.instruction(instruction));
     let function = splitter.builder.function;
-    Function { as_written: Some(Box::new(written)), ..function }
+    let declaration_count = function.body.iter().filter(|it| matches!(it.detail, Detail::Variable(_))).count();
+    Function { as_written: Some(Box::new(written)), declaration_count, ..function }
 }
 
 /// `arguments` has the types in one call, of which those after the `...` may not be in the signature.

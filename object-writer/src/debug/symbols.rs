@@ -59,13 +59,12 @@ impl<'a> Unit<'a> {
     fn identify(&self, part: &mut Part, symbol: Symbol, name: &str, place: Option<Place>, is_static_local: bool) {
         let (own, is_local) =
             (self.module.symbol_name(symbol), self.module.symbol_info(symbol).linkage == Linkage::Local);
-        // gdb looks an external variable that has no location up in the symbol table.
-        let is_looked_up = self.is_unplaceable(symbol);
-        part.name(name).flag(dw::DW_AT_external, !is_local || is_looked_up);
         // gdb would show a name that it cannot demangle in place of the source's.
-        if own != name
-            && (is_looked_up || ["_Z", "_R", "_D", "$s"].iter().any(|it| own.starts_with(it)) && !is_static_local)
-        {
+        let is_mangled = own != name && ["_Z", "_R", "_D", "$s"].iter().any(|it| own.starts_with(it));
+        // It looks an external variable that has no location up in the symbol table.
+        let is_looked_up = self.is_unplaceable(symbol) && (own == name || is_mangled);
+        part.name(name).flag(dw::DW_AT_external, !is_local || is_looked_up);
+        if is_mangled && (is_looked_up || !is_static_local) {
             part.text(dw::DW_AT_linkage_name, own);
         }
         self.declared_at(part, place);
