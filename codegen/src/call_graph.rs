@@ -20,6 +20,8 @@ pub(crate) struct Usage {
     /// Whether a root refers to it, by way of any code.
     pub is_reachable: bool,
     pub is_address_taken: bool,
+    /// Whether other modules may have their own copies of it, and calls of those.
+    is_shared: bool,
     /// Whether it defines symbols within its code.
     has_labels: bool,
     pub calls: u32,
@@ -30,7 +32,7 @@ pub(crate) struct Usage {
 impl Usage {
     /// Whether inlining it leaves no need for the original.
     pub fn is_called_once(self) -> bool {
-        self.calls == 1 && !self.is_root && !self.is_address_taken
+        self.calls == 1 && !self.is_root && !self.is_address_taken && !self.is_shared
     }
 }
 
@@ -78,8 +80,8 @@ impl CallGraph {
         for (usage, function) in self.usage.iter_mut().zip(module.functions()) {
             let info = module.symbol_info(function.symbol);
             usage.has_labels = has_labels && function.label_symbols().next().is_some();
-            usage.is_root = info.linkage != Linkage::Local
-                || info.is_hidden
+            usage.is_shared = info.linkage != Linkage::Local || info.is_hidden;
+            usage.is_root = usage.is_shared && !function.has(FunctionOption::Discardable)
                 || info.is_retained
                 || info.section.is_some()
                 || usage.has_labels;

@@ -151,6 +151,9 @@ impl MiddleEnd {
         if input.runs(Optimisation::BlockMerging) {
             block_merging::run(graph, uses);
         }
+        if input.runs(Optimisation::IdlePads) && graph.personality.is_some() {
+            idle_pads::run(graph);
+        }
         Ok(log.pass_done("block_merging", input, graph)?)
     }
 

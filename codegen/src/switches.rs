@@ -35,6 +35,7 @@ optimisations! {
     RedundantPhis "redundant_phis",
     DeadCode "dead_code",
     BlockMerging "block_merging",
+    IdlePads "idle_pads",
     JumpThreading "jump_threading",
     Unrolling "unrolling",
     IfConversion "if_conversion",

@@ -26,6 +26,14 @@ fn case(optimisation: Optimisation) -> (&'static str, &'static str, Stage, &'sta
             "call",
         ),
         Optimisation::BlockMerging => in_ssa("func @f() { jump next; label next; return }", "jump"),
+        Optimisation::IdlePads => in_ssa(
+            "extern func @personality()
+            func @f(%g: i64) {
+                unwind pad; call %g(): (); return
+                %e, %k = landing pad, personality @personality, cleanup; resume %e, %k
+            }",
+            "landing",
+        ),
         Optimisation::JumpThreading => in_ssa(
             "func @f(%p: i64) {
                 %is_set = const 0
@@ -38,7 +46,7 @@ fn case(optimisation: Optimisation) -> (&'static str, &'static str, Stage, &'sta
         Optimisation::IfConversion => {
             in_ssa("func @f(%x: i64, %y: i64) -> i64 { if lt %x, %y { %x = move %y }; return %x }", "branch")
         }
-        Optimisation::UnusedFunctions => in_ssa("func @unused() { trap }\nfunc @f() { return }", "trap"),
+        Optimisation::UnusedFunctions => in_ssa("comdat func @unused() discardable { trap }\nfunc @private() { call @unused() }\nfunc @f() { return }", "trap"),
         Optimisation::Addresses => {
             in_ssa("func @f(%p: i64) -> i64 { %at = add %p, 8; %x = load.i64 [%at]; return %x }", "add")
         }

@@ -176,12 +176,14 @@ impl Variable {
 #[repr(C)]
 pub struct Descriptor {
     function: unsafe extern "C" fn(),
+    /// What that function calls, once it has saved the registers.
+    address_for: extern "C" fn(&Descriptor) -> usize,
     variable: Variable,
 }
 
 impl Descriptor {
     pub fn new(variable: Variable) -> Self {
-        Self { function: resolve, variable }
+        Self { function: machlift_jit_resolve, address_for, variable }
     }
 }
 
@@ -189,62 +191,7 @@ extern "C" fn address_for(descriptor: &Descriptor) -> usize {
     descriptor.variable.address()
 }
 
-/// With ELF it takes the descriptor in rax, and gives an offset from the thread pointer. On macOS it takes it in rdi,
-/// and gives the address. It keeps all other integer registers.
-#[cfg(target_arch = "x86_64")]
-#[unsafe(naked)]
-unsafe extern "C" fn resolve() {
-    std::arch::naked_asm!(
-        "push rbp; mov rbp, rsp",
-        "push rcx; push rdx; push rsi; push r8; push r9; push r10; push r11",
-        "and rsp, -16",
-        ".if {is_elf}; mov rdi, rax; .endif",
-        "call {address_for}",
-        ".if {is_elf}; sub rax, qword ptr fs:[0]; .endif",
-        "lea rsp, [rbp - 56]",
-        "pop r11; pop r10; pop r9; pop r8; pop rsi; pop rdx; pop rcx",
-        "pop rbp; ret",
-        address_for = sym address_for,
-        is_elf = const !cfg!(target_vendor = "apple") as u8,
-    )
-}
-
-/// It takes the descriptor in x0, and gives there what it does on x86-64. It keeps x2 to x15, and the float registers.
-#[cfg(target_arch = "aarch64")]
-#[unsafe(naked)]
-unsafe extern "C" fn resolve() {
-    std::arch::naked_asm!(
-        "hint #34", // bti c
-        "stp x29, x30, [sp, #-16]!",
-        "mov x29, sp",
-        "sub sp, sp, #640",
-        ".irp n, 2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "str x\\n, [sp, #8 * \\n]",
-        ".endr",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        "str q\\n, [sp, #128 + 16 * \\n]",
-        ".endr",
-        "bl {address_for}",
-        ".if {is_elf}",
-        "mrs x1, tpidr_el0",
-        "sub x0, x0, x1",
-        ".endif",
-        ".irp n, 2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "ldr x\\n, [sp, #8 * \\n]",
-        ".endr",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        "ldr q\\n, [sp, #128 + 16 * \\n]",
-        ".endr",
-        "mov sp, x29",
-        "ldp x29, x30, [sp], #16",
-        "ret",
-        address_for = sym address_for,
-        is_elf = const !cfg!(target_vendor = "apple") as u8,
-    )
-}
-
-/// On a host with no back end, the crate builds and refuses every module.
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-unsafe extern "C" fn resolve() {
-    unreachable!("no code is loaded here, so none calls {:p}", address_for as *const ())
+unsafe extern "C" {
+    /// In `resolve.S`. Only compiled code calls it.
+    fn machlift_jit_resolve();
 }

@@ -29,6 +29,8 @@ keywords! {
         AlwaysInline = "alwaysinline",
         /// Never inline it.
         NoInline = "noinline",
+        /// Any other module that needs it has a copy of its own. So it gets no code unless this module needs that.
+        Discardable = "discardable",
     }
 }
 

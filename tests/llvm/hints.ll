@@ -6,6 +6,13 @@ define void @always() alwaysinline inlinehint { ret void }
 define internal void @never() inlinehint noinline { ret void }
 ; weak func @replaceable() noinline
 define weak dso_local void @replaceable() noinline optnone { ret void }
+$unlike = comdat any
+; weak func @unlike() {
+define weak void @unlike() comdat { ret void }
+; comdat func @instance() {
+define weak_odr void @instance() { ret void }
+; comdat func @implicit() discardable
+define linkonce_odr void @implicit() { ret void }
 
 declare void @llvm.lifetime.start.p0(i64, ptr)
 declare void @llvm.lifetime.end.p0(i64, ptr)

@@ -136,7 +136,10 @@ impl Pass<'_> {
     pub(super) fn pass_on_hint(&mut self, vreg: VReg, reg: PReg) {
         let values = &mut self.out.liveness.values;
         let next = values[vreg].flows_to;
-        if next != VReg::NONE && values[next].hint == PReg::NONE {
+        // What goes round a loop had better have the register of its phi.
+        let further = &values[values[next].flows_to];
+        let goes_round = further.hint != PReg::NONE && further.at <= self.at;
+        if next != VReg::NONE && values[next].hint == PReg::NONE && !goes_round {
             values[next].hint = reg;
         }
     }

@@ -38,12 +38,30 @@ impl LoadElimination {
 
     #[inline]
     pub fn load(&mut self, input: Input, graph: &Graph, epochs: &mut Epochs, load: Value) -> Option<Source> {
-        let node = &graph.nodes[load];
-        let (Kind::Load(access), effects) = (node.kind, graph.effects(node)) else { unreachable!("it is a load") };
+        let effects = graph.effects(&graph.nodes[load]);
         if effects.intersects(Effects::ORDERED) || !self.is_on {
             epochs.pass(effects);
             return None;
         }
+        match self.search(input, graph, epochs, load) {
+            Ok(source) => Some(source),
+            Err(key) => self.table.find_or_record(graph, graph.nodes[load].block, key, load).map(Source::Load),
+        }
+    }
+
+    /// The same for a plain load that is only being considered, and so gives later ones nothing.
+    pub fn peek(&self, input: Input, graph: &Graph, epochs: &Epochs, load: Value) -> Option<Source> {
+        match self.search(input, graph, epochs, load) {
+            Ok(source) => Some(source),
+            Err(key) => self.table.find(graph, graph.nodes[load].block, key).map(Source::Load),
+        }
+    }
+
+    /// Gives what a store has written, or else the key that an earlier load of the same would have.
+    #[inline]
+    fn search(&self, input: Input, graph: &Graph, epochs: &Epochs, load: Value) -> Result<Source, Key> {
+        let node = &graph.nodes[load];
+        let (Kind::Load(access), effects) = (node.kind, graph.effects(node)) else { unreachable!("it is a load") };
         let (extent, mut epoch) = (Extent::of(input, graph, load), epochs.of_reader(effects));
         if effects.intersects(Effects::READS) {
             let mut search = Search { input, graph, epochs, extent, steps: MAX_STEPS };
@@ -54,11 +72,10 @@ impl LoadElimination {
                 && let Some(offset) = Extent::of(input, graph, store).offset_of(extent)
                 && self.table.reaches(graph, graph.nodes[store].block, node.block)
             {
-                return Some(Source::Stored(graph.nodes[store].args[1], offset));
+                return Ok(Source::Stored(graph.nodes[store].args[1], offset));
             }
         }
-        let key = Key::new(access.op, node.ty, Some(access.chunk), extent.key(), epoch);
-        self.table.find_or_record(graph, node.block, key, load).map(Source::Load)
+        Err(Key::new(access.op, node.ty, Some(access.chunk), extent.key(), epoch))
     }
 
     #[inline]

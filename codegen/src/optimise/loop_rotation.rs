@@ -75,7 +75,7 @@ impl Source<'_> {
         self.function.body[self.flow.blocks[block].code.range()].iter().filter(|it| !is_marker(it.op)).count()
     }
 
-    /// Whether the loop does nothing from here to its header.
+    /// Whether the loop does nothing from here to its header, but for the moves that stand for another IR's phis.
     fn is_bottom(self, id: LoopId, mut block: Block) -> bool {
         for _ in 0..MAX_COPIED {
             let info = self.flow.blocks[block];
@@ -83,7 +83,9 @@ impl Source<'_> {
                 return true;
             }
             // Many edges may lead to one block, so a long one is not looked through.
-            if info.ending != Ending::Jump || info.code.len() > MAX_MARKERS || self.size(block) > 0 {
+            let only_moves =
+                || self.function.body[info.code.range()].iter().all(|it| is_marker(it.op) || it.op == Op::Move);
+            if info.ending != Ending::Jump || info.code.len() > MAX_MARKERS || !only_moves() {
                 return false;
             }
             block = self.flow.successors(block)[0];

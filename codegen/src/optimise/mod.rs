@@ -18,6 +18,7 @@
 //! | `redundant_phis` | Removes phis that choose nothing |
 //! | `dead_code` | Removes what nothing needs, and counts uses |
 //! | `block_merging` | Joins blocks, and sends jumps past empty ones |
+//! | `idle_pads` | Removes landing pads that only resume |
 //! | `jump_threading` | Sends an edge that decides a later test straight to its outcome |
 //! | `unrolling`, `late_rotation` | Unroll loops of a few known rounds, and rotate those that only now can be |
 //! | `dead_stores` | Removes stores that are overwritten unseen |
@@ -47,6 +48,7 @@ pub mod extending_loads;
 pub mod failures;
 mod frequencies;
 mod gvn;
+pub mod idle_pads;
 pub mod if_conversion;
 mod increments;
 mod induction;

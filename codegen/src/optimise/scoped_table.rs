@@ -56,6 +56,12 @@ impl ScopedTable {
         from == to || self.crosses_blocks && graph.dominators.dominates(from, to)
     }
 
+    /// The value that the key is known to have in a block.
+    pub fn find(&self, graph: &Graph, block: Block, key: Key) -> Option<Value> {
+        let &(_, known, known_in) = self.entries.find(key.hash(), |entry| entry.0 == key)?;
+        self.reaches(graph, known_in, block).then_some(known)
+    }
+
     /// Returns the value that the key is known to have in a block, or else records `value` for it.
     #[inline]
     pub fn find_or_record(&mut self, graph: &Graph, block: Block, key: Key, value: Value) -> Option<Value> {

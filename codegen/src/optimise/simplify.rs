@@ -187,13 +187,44 @@ impl Walk<'_> {
         {
             return Some(constant);
         }
-        match self.state.loads.load(self.input, self.graph, &mut self.state.epochs, value)? {
-            Source::Load(earlier) => Some(earlier),
-            Source::Stored(stored, offset) => {
-                let Node { kind: Kind::Load(access), ty, .. } = self.graph.nodes[value] else { return None };
-                Some(pieces::part_of(self, stored, offset, access.chunk, ty))
-            }
+        if self.graph.nodes[self.graph.nodes[value].args[0]].kind == Kind::Pure(Op::Select)
+            && let Some(chosen) = self.load_of_either(value)
+        {
+            return Some(chosen);
         }
+        let source = self.state.loads.load(self.input, self.graph, &mut self.state.epochs, value)?;
+        Some(self.loaded(value, source))
+    }
+
+    fn loaded(&mut self, load: Value, source: Source) -> Value {
+        match (source, self.graph.nodes[load]) {
+            (Source::Load(earlier), _) => earlier,
+            (Source::Stored(stored, offset), Node { kind: Kind::Load(access), ty, .. }) => {
+                pieces::part_of(self, stored, offset, access.chunk, ty)
+            }
+            _ => unreachable!("it is a load"),
+        }
+    }
+
+    /// A load from one of two places whose contents are both known is a choice between those, as in a sorting network.
+    #[cold]
+    fn load_of_either(&mut self, load: Value) -> Option<Value> {
+        let node = self.graph.nodes[load];
+        let is_plain = matches!(node.kind, Kind::Load(access) if access.op == Op::Load) && !self.input.managed;
+        if !is_plain || !matches!(node.ty, Type::I32 | Type::I64) || !self.input.runs(Optimisation::LoadElimination) {
+            return None;
+        }
+        let [test, yes, no] = self.graph.nodes[node.args[0]].args;
+        let [yes, no] = [yes, no].map(|address| {
+            let trial = self.graph.new_node(Node::new(node.kind, node.ty, [address, NONE, NONE]));
+            self.graph.insert(trial, self.block, load);
+            self.fold_offset(trial);
+            let source = self.state.loads.peek(self.input, self.graph, &self.state.epochs, trial);
+            self.graph.remove(trial);
+            source
+        });
+        let [yes, no] = [yes?, no?].map(|source| self.loaded(load, source));
+        Some(self.build(Op::Select, node.ty, [test, yes, no]))
     }
 
     fn check(&mut self, check: Value) {

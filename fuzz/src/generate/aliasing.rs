@@ -47,6 +47,28 @@ impl Generator<'_> {
         Subject { read: format!("load.{chunk} {}", place(&base, offset)), kind: I64, writes }
     }
 
+    /// One of two places, each of which may have been read or written already.
+    fn in_either(&mut self) -> Subject {
+        let (chunk, test) = (self.choices.pick(INTEGER_CHUNKS), self.expression(I64, 1));
+        let [yes, no] = [0; 2].map(|_| {
+            let (base, offset) = self.address(chunk.bytes() as usize);
+            let address = self.temporary(Type::I64, format!("add {base}, {offset}"));
+            match self.choices.below(5) {
+                0 => {}
+                1 => emit!(self, "store.{chunk} [{address}], %hash"),
+                _ => {
+                    let value = self.temporary(Type::I64, format!("load.{chunk} [{address}]"));
+                    self.observe(I64, &value)
+                }
+            }
+            address
+        });
+        let is_odd = self.temporary(Type::I32, format!("odd {test}"));
+        let chosen = self.temporary(Type::I64, format!("select {is_odd}, {yes}, {no}"));
+        let writes = [&yes, &no, &chosen].map(|address| format!("store.{chunk} [{address}], %hash")).into();
+        Subject { read: format!("load.{chunk} [{chosen}]"), kind: I64, writes }
+    }
+
     /// A word of one slot, beside another slot whose stores must leave it alone.
     fn in_slots(&mut self) -> Subject {
         let [slot, other] = [0; 2].map(|_| self.temporary(Type::I64, "slot 16, 8"));
@@ -111,6 +133,7 @@ impl Generator<'_> {
                 writes.push("store.i64 [@setting], %hash; %hash = opaque %hash".into());
                 Subject { read: "load.i64.immutable [@setting]".into(), kind: I64, writes }
             }
+            4 | 5 if !self.is_managed() => self.in_either(),
             _ => self.in_memory(),
         };
         if self.choices.one_in(3) {

@@ -199,7 +199,8 @@ impl Generator<'_> {
         let (results, option) =
             (self.result_types(index), self.choices.weighted(&[(8, ""), (1, " small"), (1, " nocse")]));
         let inlining = self.choices.weighted(&[(4, ""), (1, " inline"), (2, " alwaysinline"), (1, " noinline")]);
-        emit!(self, "{export}{convention}func {name}({}){results}{option}{inlining} {{", declared.join(", "));
+        let need = if index > 0 && self.choices.one_in(3) { " discardable" } else { "" };
+        emit!(self, "{export}{convention}func {name}({}){results}{option}{inlining}{need} {{", declared.join(", "));
         emit!(self, "%hash: i64 = const {index}");
         let (mut full, mut large) = (self.weight_at(Scale::Full), self.weight_at(Scale::Unbounded));
         if self.is_kernel() {

@@ -81,7 +81,7 @@ impl Generator<'_> {
             emit!(self, "}}");
         }
         // Once it is inlined, a pad may be entered though it has asked for no cleanup.
-        if cleans && !takes_all {
+        if cleans && !takes_all && !self.choices.one_in(4) {
             self.scope(handler);
             self.publish_hash();
         }

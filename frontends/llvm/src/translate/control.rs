@@ -240,7 +240,9 @@ impl<'a> Body<'_, 'a> {
         let parts = self.value_of(Types::BOOL, condition)?;
         // What `llvm.is.constant` guards may call functions that do not exist, so it must go at `-O0` too. The other
         // edge follows as dead code, since it may be all that assigns a phi.
-        if let Some(taken) = [1, 0].into_iter().position(|known| parts == Int::constant(1, known).limbs) {
+        let known = [1, 0].into_iter().position(|known| parts == Int::constant(1, known).limbs);
+        if let Some(taken) = known.or_else(|| [1, 0].into_iter().position(|other| self.is_unreachable(targets[other])))
+        {
             return [targets[taken], targets[1 - taken]].into_iter().try_for_each(|to| self.edge(to, arguments));
         }
         let weights = profile.map_or_else(Vec::new, |node| branch_weights(self.unit.source, node));
@@ -254,6 +256,12 @@ impl<'a> Body<'_, 'a> {
             if side == 0 { self.code.builder.otherwise() } else { self.code.builder.end() }
         }
         Ok(())
+    }
+
+    /// Whether it is undefined to go to a block.
+    fn is_unreachable(&self, label: LocalId) -> bool {
+        let first = self.blocks[label].map(|(index, _)| &self.function.blocks[index].instructions[0]);
+        first.is_some_and(|it| matches!(it.operation, Operation::Unreachable))
     }
 
     fn switch(
@@ -288,7 +296,7 @@ impl<'a> Body<'_, 'a> {
         &mut self,
         index: Part,
         mut cases: Vec<(LocalId, i64)>,
-        default: Option<LocalId>,
+        mut default: Option<LocalId>,
         arguments: &Arguments<'a>,
     ) -> Result<()> {
         if cases.is_empty() && default.is_none() {
@@ -296,6 +304,11 @@ impl<'a> Body<'_, 'a> {
             return Ok(());
         }
         cases.sort_by_key(|&(to, _)| self.blocks[to].map(|it| it.0));
+        // A match on an enum has no default, so its last arm needs no test.
+        if let Some(&(last, _)) = cases.last().filter(|_| default.is_some_and(|it| self.is_unreachable(it))) {
+            cases.retain(|case| case.0 != last);
+            default = Some(last);
+        }
         self.code.builder.begin_switch(index);
         for group in cases.chunk_by(|a, b| a.0 == b.0) {
             self.code.builder.case(&group.iter().map(|case| case.1).collect::<Vec<_>>());

@@ -81,6 +81,9 @@ impl<'a> Unit<'a> {
             builder.set_option(FunctionOption::Small);
         }
         INLINING.iter().find(|it| has(it.0)).inspect(|it| builder.set_option(it.1));
+        if global.marks.linkage.starts_with("linkonce") {
+            builder.set_option(FunctionOption::Discardable);
+        }
         let mut body = Body {
             unit: self,
             types: &source.types,

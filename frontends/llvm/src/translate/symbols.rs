@@ -60,11 +60,10 @@ impl Global<'_> {
             _ if self.is_local() || !self.is_defined() => Linkage::Local,
             "common" => Linkage::Common,
             "weak" | "weak_odr" | "linkonce" | "linkonce_odr" => {
-                if marks.is_in_comdat {
-                    Linkage::Comdat
-                } else {
-                    Linkage::Weak
-                }
+                // Only `odr` promises that all definitions are alike, which lets one be inlined. Mach-O has no comdats.
+                let is_function = matches!(self.kind, GlobalKind::Function(_));
+                let is_comdat = if is_function { marks.linkage.ends_with("_odr") } else { marks.is_in_comdat };
+                if is_comdat { Linkage::Comdat } else { Linkage::Weak }
             }
             _ if marks.is_dso_local || marks.visibility == "protected" => Linkage::Direct,
             _ => Linkage::Export,
