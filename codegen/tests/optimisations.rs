@@ -46,7 +46,10 @@ fn case(optimisation: Optimisation) -> (&'static str, &'static str, Stage, &'sta
         Optimisation::IfConversion => {
             in_ssa("func @f(%x: i64, %y: i64) -> i64 { if lt %x, %y { %x = move %y }; return %x }", "branch")
         }
-        Optimisation::UnusedFunctions => in_ssa("comdat func @unused() discardable { trap }\nfunc @private() { call @unused() }\nfunc @f() { return }", "trap"),
+        Optimisation::UnusedFunctions => in_ssa(
+            "comdat func @unused() discardable { trap }\nfunc @private() { call @unused() }\nfunc @f() { return }",
+            "trap",
+        ),
         Optimisation::Addresses => {
             in_ssa("func @f(%p: i64) -> i64 { %at = add %p, 8; %x = load.i64 [%at]; return %x }", "add")
         }

@@ -7,9 +7,9 @@ define internal void @never() inlinehint noinline { ret void }
 ; weak func @replaceable() noinline
 define weak dso_local void @replaceable() noinline optnone { ret void }
 $unlike = comdat any
-; weak func @unlike() {
+; weak func @unlike()
 define weak void @unlike() comdat { ret void }
-; comdat func @instance() {
+; comdat func @instance()
 define weak_odr void @instance() { ret void }
 ; comdat func @implicit() discardable
 define linkonce_odr void @implicit() { ret void }

@@ -157,6 +157,8 @@ impl Range {
                 unless_wrapped(x.low.checked_add(y.low), x.high.checked_add(y.high))
             }
             Op::And => [0, 1].map(|at| natural(operand(at))).iter().fold(whole, |all, it| all.within(it.low, it.high)),
+            Op::Vany => Self::new(0, 1),
+            Op::Vbitmask => Self::new(0, 0xffff),
             Op::Lsl => {
                 let (x, factor) = (operand(0), count().and_then(|by| 2i64.checked_pow(by)));
                 unless_wrapped(

@@ -5,6 +5,7 @@ use mach::Ordering;
 use smallvec::SmallVec;
 
 use crate::Offset;
+use crate::locals::Locals;
 use crate::types::{TypeId, Types};
 
 mach::index_type! {
@@ -25,10 +26,11 @@ pub enum Name<'a> {
     Text(&'a str),
 }
 
+/// All but the types, and the bodies of functions.
+#[derive(Default)]
 pub struct Source<'a> {
     pub text: &'a str,
     pub triple: Option<(&'a str, Offset)>,
-    pub types: Types<'a>,
     pub globals: Vec<Global<'a>>,
     /// Those that the text declares or defines, in its order.
     pub order: Vec<GlobalId>,
@@ -71,12 +73,19 @@ pub enum GlobalKind<'a> {
 
 pub struct Function<'a> {
     pub prototype: Prototype<'a>,
-    pub params: Vec<LocalId>,
-    /// A declaration has none.
-    pub blocks: Vec<Block<'a>>,
-    pub locals: HashMap<Name<'a>, LocalId>,
+    /// The names that are stated.
+    pub params: Vec<Option<Name<'a>>>,
+    /// Where its body starts. A declaration has none.
+    pub body: Option<Offset>,
     pub subprogram: Option<u32>,
     pub personality: Option<Operand<'a>>,
+}
+
+/// The body of a function. Only one is in memory at a time.
+pub struct Definition<'a> {
+    pub params: Vec<LocalId>,
+    pub blocks: Vec<Block<'a>>,
+    pub locals: Locals<'a>,
 }
 
 /// What a function, or a call, says of how its arguments and its result travel.

@@ -51,6 +51,9 @@ pub enum Token {
 
 /// The bytes that the inside of a string stands for. `\\` is a backslash, and `\XX` a byte.
 pub fn unescape(text: &str) -> Vec<u8> {
+    if !text.contains('\\') {
+        return text.into();
+    }
     let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
     let digit = |it: u8| char::from(it).to_digit(16);
     while let [first, after @ ..] = rest {

@@ -4,6 +4,7 @@
 
 mod ast;
 mod lexer;
+mod locals;
 mod metadata;
 mod parser;
 mod translate;
@@ -48,7 +49,7 @@ pub fn translate(text: &str, file: &str, given: Option<&Triple>) -> Result<(Modu
     if u32::try_from(text.len()).is_err() {
         return refuse(ErrorKind::Limit, 0, "this file is larger than 4 GiB");
     }
-    let source = parser::parse(text)?;
+    let (source, types, bodies) = parser::parse(text)?;
     let triple = match (source.triple, given) {
         (None, _) => given.cloned().unwrap_or_else(Triple::host),
         (Some((name, at)), _) => {
@@ -61,5 +62,5 @@ pub fn translate(text: &str, file: &str, given: Option<&Triple>) -> Result<(Modu
             given.cloned().unwrap_or(stated)
         }
     };
-    Ok((translate::module(&source, file, &triple)?, triple))
+    Ok((translate::module(&source, types, bodies, file, &triple)?, triple))
 }

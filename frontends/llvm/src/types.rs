@@ -80,6 +80,7 @@ pub struct Layout {
     pub holds_array: bool,
 }
 
+#[derive(Default)]
 pub struct Types<'a> {
     all: Vec<Type<'a>>,
     ids: HashMap<Type<'a>, TypeId>,
@@ -102,15 +103,7 @@ impl<'a> Types<'a> {
     pub const I8: TypeId = TypeId::new(5);
 
     pub fn new() -> Self {
-        let mut types = Self {
-            all: vec![],
-            ids: HashMap::new(),
-            names: vec![],
-            layouts: vec![],
-            wide_align: 16,
-            has_vectors: false,
-            has_long_floats: false,
-        };
+        let mut types = Self { wide_align: 16, ..Self::default() };
         let known = [Type::Void, Type::Int(1), Type::Pointer, Type::Int(32), Type::Int(64), Type::Int(8)];
         known.into_iter().for_each(|it| _ = types.intern(it));
         types
@@ -130,6 +123,7 @@ impl<'a> Types<'a> {
     pub fn find(&self, ty: &Type<'a>) -> Option<TypeId> {
         self.ids.get(ty).copied()
     }
+
     /// Gives a named struct the fields of a literal one. It stays a type of its own.
     pub fn define(&mut self, named: TypeId, body: TypeId) {
         if let Type::Unsized(name) = self.all[named] {

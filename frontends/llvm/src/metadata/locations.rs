@@ -44,12 +44,14 @@ pub struct Locations<'a> {
     /// For a text that has no debug information, and so stands for itself.
     file: Name,
     line_starts: Vec<Offset>,
+    line: usize,
 }
 
 impl<'a> Locations<'a> {
     pub fn new(source: &'a Source<'a>, module: &mut Module, file: &str) -> Self {
         let text = if source.debug_units.is_some() { "" } else { source.text };
-        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as Offset + 1)).collect();
+        let line_starts =
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as Offset + 1)).collect();
         let (directory, by_node, scopes, files, variables, types, unfinished, any_type) = Default::default();
         let file = module.add_name(file);
         let mut locations = Self {
@@ -64,6 +66,7 @@ impl<'a> Locations<'a> {
             any_type,
             file,
             line_starts,
+            line: 0,
         };
         locations.describe_unit(module);
         locations
@@ -74,7 +77,10 @@ impl<'a> Locations<'a> {
         if self.source.debug_units.is_some() {
             return node.map_or(LocationId::NONE, |node| self.of_node(module, node));
         }
-        let line = self.line_starts.partition_point(|&start| start <= at);
+        // Most instructions stand on the line after the last.
+        let is_next = self.line_starts.get(self.line..self.line + 2).is_some_and(|it| (it[0]..it[1]).contains(&at));
+        let line = if is_next { self.line + 1 } else { self.line_starts.partition_point(|&start| start <= at) };
+        self.line = line;
         module.add_location(Location::new(self.file, line as u32, at - self.line_starts[line - 1] + 1))
     }
 

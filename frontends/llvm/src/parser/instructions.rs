@@ -72,7 +72,7 @@ impl<'a> Parser<'a> {
             "insertelement" => |this, _, _| Ok(Operation::InsertElement(Box::new(this.operands()?))),
             "shufflevector" => |this, _, _| {
                 let all = this.operands::<3>()?;
-                let lane = this.source.types.lanes(all[0].ty).1;
+                let lane = this.types.lanes(all[0].ty).1;
                 Ok(Operation::Shuffle(this.with_lanes_of(all[2].ty, lane), Box::new(all)))
             },
             _ => return Ok(None),
@@ -95,7 +95,7 @@ impl<'a> Parser<'a> {
 
     /// `lane`, or a vector of it if `shape` is a vector.
     fn with_lanes_of(&mut self, shape: TypeId, lane: TypeId) -> TypeId {
-        let types = &mut self.source.types;
+        let types = &mut self.types;
         if let Type::Vector(count, _) = *types.get(shape) { types.intern(Type::Vector(count, lane)) } else { lane }
     }
 
@@ -235,7 +235,7 @@ impl<'a> Parser<'a> {
             (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
             (success, _) => success,
         };
-        let ty = self.source.types.intern(Type::Struct { fields: vec![operands[1].ty, Types::BOOL], is_packed: false });
+        let ty = self.types.intern(Type::Struct { fields: vec![operands[1].ty, Types::BOOL], is_packed: false });
         Ok(Operation::CompareExchange(ty, ordering, Box::new(operands)))
     }
 
@@ -246,7 +246,7 @@ impl<'a> Parser<'a> {
         self.address_space()?;
         let (ty, callee) = (self.ty()?, self.operand_of(Types::POINTER)?);
         let fixed;
-        (result.ty, fixed) = match *self.source.types.get(ty) {
+        (result.ty, fixed) = match *self.types.get(ty) {
             Type::Function { result, ref params, is_variadic } => (result, is_variadic.then_some(params.len())),
             _ => (ty, None),
         };

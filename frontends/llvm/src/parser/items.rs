@@ -1,10 +1,7 @@
 //! Reads what stands at the top level: the target, types, variables, functions, attributes and metadata.
 
 use super::{Parser, name};
-use crate::ast::{
-    Attributes, Block, Function, Global, GlobalId, GlobalKind, Marks, Name, Operation, Param, Prototype, Record,
-    RecordKind,
-};
+use crate::ast::{Attributes, Function, Global, GlobalId, GlobalKind, Marks, Param, Prototype};
 use crate::lexer::Token;
 use crate::types::{Type, Types};
 use crate::{Offset, Result, invalid, unsupported};
@@ -46,7 +43,7 @@ impl<'a> Parser<'a> {
         } else if text.split('-').any(|it| it == "E" || it.starts_with("p:") && !it.starts_with("p:64:")) {
             return unsupported(at, "a target that is big-endian, or whose pointers are not of 64 bits,");
         } else {
-            self.source.types.wide_align = if text.split('-').any(|it| it.starts_with("i128:128")) { 16 } else { 8 };
+            self.types.wide_align = if text.split('-').any(|it| it.starts_with("i128:128")) { 16 } else { 8 };
         }
         Ok(())
     }
@@ -57,7 +54,7 @@ impl<'a> Parser<'a> {
         if self.eat("opaque") {
             return Ok(());
         }
-        let (body, types) = (self.ty()?, &mut self.source.types);
+        let (body, types) = (self.ty()?, &mut self.types);
         match (types.get(named), types.get(body)) {
             (Type::Unsized(_), Type::Struct { .. }) => {
                 types.define(named, body);
@@ -148,7 +145,7 @@ impl<'a> Parser<'a> {
         self.convention()?;
         let mut result = self.param_attributes()?;
         result.ty = self.ty()?;
-        let (at, id, mut numbering) = (self.at, self.global()?, Numbering::default());
+        let (at, id) = (self.at, self.global()?);
         self.expect("(")?;
         let declared = self.list(")", |this| {
             if this.eat("...") {
@@ -156,10 +153,10 @@ impl<'a> Parser<'a> {
             }
             let param = Param { ty: this.ty()?, ..this.param_attributes()? };
             let stated = (this.token == Token::Local).then(|| name(&this.advance()[1..]));
-            Ok(Some((param, this.local_named(numbering.name(stated)))))
+            Ok(Some((param, stated)))
         })?;
         let is_variadic = declared.iter().any(Option::is_none);
-        let (params, ids): (Vec<Param>, _) = declared.into_iter().flatten().unzip();
+        let (params, names): (Vec<Param>, Vec<_>) = declared.into_iter().flatten().unzip();
         let (mut attributes, mut subprogram, mut personality) = (Attributes::default(), None, None);
         while if has_body { self.text != "{" } else { self.is_on_same_line() } {
             let word = self.text;
@@ -176,71 +173,9 @@ impl<'a> Parser<'a> {
                 _ => return self.expected("an attribute"),
             }
         }
-        let blocks = if has_body { self.body(numbering)? } else { Vec::new() };
+        let body = has_body.then(|| self.skip_body(&names)).transpose()?;
         let prototype = Prototype { result, fixed: is_variadic.then_some(params.len()), params, attributes };
-        let function = Function { prototype, params: ids, blocks, locals: self.take_locals(), subprogram, personality };
+        let function = Function { prototype, params: names, body, subprogram, personality };
         self.declare(id, at, marks, GlobalKind::Function(Box::new(function)))
-    }
-
-    fn body(&mut self, mut numbering: Numbering) -> Result<Vec<Block<'a>>> {
-        self.expect("{")?;
-        let mut blocks = Vec::new();
-        while blocks.is_empty() || !self.eat("}") {
-            let stated = (self.token == Token::Label).then(|| name(self.advance().trim_end_matches(':')));
-            let label = self.local_named(numbering.name(stated));
-            let mut block = Block { label, instructions: Vec::new(), records: Vec::new() };
-            while block.instructions.last().is_none_or(|last| last.operation.successors().is_none()) {
-                while self.token == Token::Record {
-                    add_record(&mut block, self.at, &self.advance()["#dbg_".len()..], None);
-                    self.skip_brackets()?;
-                }
-                if self.token == Token::Local {
-                    numbering.name(Some(name(&self.text[1..])));
-                }
-                let mut instruction = self.instruction()?;
-                if instruction.result.is_none() && instruction.operation.gives_value() {
-                    instruction.result = Some(self.local_named(numbering.name(None)));
-                }
-                if let (Operation::Call(call), None) = (&instruction.operation, instruction.result)
-                    && let Some(name) = self.source.text[call.callee.at as usize..].strip_prefix("@llvm.dbg.")
-                {
-                    add_record(
-                        &mut block,
-                        call.callee.at,
-                        name.split('(').next().unwrap_or(name),
-                        instruction.location,
-                    );
-                    continue;
-                }
-                block.instructions.push(instruction);
-            }
-            blocks.push(block);
-        }
-        Ok(blocks)
-    }
-}
-
-/// Labels are not shown. `llvm.dbg.addr` gives an address that holds only for a time, and that is not shown either.
-fn add_record(block: &mut Block, at: Offset, name: &str, location: Option<u32>) {
-    let kind = match name {
-        "declare" => RecordKind::Declare,
-        "value" => RecordKind::Value,
-        "assign" => RecordKind::Assign,
-        _ => return,
-    };
-    block.records.push(Record { kind, before: block.instructions.len(), at, location });
-}
-
-/// A parameter, a block or a result that has no name gets the next number.
-#[derive(Default)]
-struct Numbering(u32);
-
-impl Numbering {
-    fn name<'a>(&mut self, stated: Option<Name<'a>>) -> Name<'a> {
-        let name = stated.unwrap_or(Name::Number(self.0));
-        if let Name::Number(number) = name {
-            self.0 = number.saturating_add(1);
-        }
-        name
     }
 }

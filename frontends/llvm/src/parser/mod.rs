@@ -1,6 +1,7 @@
 //! Reads the text, by recursive descent. It checks the syntax, and leaves types to the translation.
 
 mod attributes;
+mod bodies;
 mod instructions;
 mod items;
 mod types;
@@ -14,46 +15,29 @@ use mach::ErrorKind;
 
 use crate::ast::{Global, GlobalId, GlobalKind, LocalId, Marks, Name, Source};
 use crate::lexer::Token;
+use crate::locals::Locals;
 use crate::types::{MAX_DEPTH, Types};
 use crate::{Offset, Result, invalid, refuse};
+pub use bodies::Bodies;
 
-pub fn parse(text: &str) -> Result<Source<'_>> {
-    let source = Source {
-        text,
-        triple: None,
-        types: Types::new(),
-        globals: Vec::new(),
-        order: Vec::new(),
-        groups: HashMap::new(),
-        metadata: HashMap::new(),
-        debug_units: None,
-    };
-    let (global_ids, locals, numbered) = Default::default();
-    let lexer = Token::lexer(text);
-    let mut parser = Parser {
-        source,
-        lexer,
-        token: Token::End,
-        text: "",
-        at: 0,
-        end_of_last: 0,
-        depth: 0,
-        global_ids,
-        locals,
-        numbered,
-    };
+/// Reads all but the bodies of functions, for which it keeps a reader.
+pub fn parse(text: &str) -> Result<(Source<'_>, Types<'_>, Bodies<'_>)> {
+    let mut parser = Parser::new(text, Types::new(), HashMap::new());
     parser.advance();
     while parser.token != Token::End {
         parser.item()?;
     }
-    match parser.source.globals.iter().find(|global| matches!(global.kind, GlobalKind::Undeclared)) {
-        Some(global) => invalid(global.at, "this is never declared"),
-        None => Ok(parser.source),
+    if let Some(global) = parser.source.globals.iter().find(|global| matches!(global.kind, GlobalKind::Undeclared)) {
+        return invalid(global.at, UNDECLARED);
     }
+    Ok((parser.source, parser.types, Bodies { text, global_ids: parser.global_ids }))
 }
+
+const UNDECLARED: &str = "this is never declared";
 
 struct Parser<'a> {
     source: Source<'a>,
+    types: Types<'a>,
     lexer: Lexer<'a, Token>,
     /// The next token, its text and its offset.
     token: Token,
@@ -63,10 +47,9 @@ struct Parser<'a> {
     end_of_last: usize,
     depth: u32,
     global_ids: HashMap<Name<'a>, GlobalId>,
+    knows_all_globals: bool,
     /// Of the function that is being read.
-    locals: HashMap<Name<'a>, LocalId>,
-    /// Some of those again, by their numbers, which is quicker.
-    numbered: Vec<Option<LocalId>>,
+    locals: Locals<'a>,
 }
 
 /// From a name without its sigil or its colon.
@@ -76,6 +59,22 @@ fn name(text: &str) -> Name<'_> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str, types: Types<'a>, global_ids: HashMap<Name<'a>, GlobalId>) -> Self {
+        Parser {
+            source: Source { text, ..Source::default() },
+            types,
+            lexer: Token::lexer(text),
+            token: Token::End,
+            text: "",
+            at: 0,
+            end_of_last: 0,
+            depth: 0,
+            global_ids,
+            knows_all_globals: false,
+            locals: Locals::default(),
+        }
+    }
+
     /// Takes the next token, and returns its text.
     #[inline(never)]
     fn advance(&mut self) -> &'a str {
@@ -83,6 +82,13 @@ impl<'a> Parser<'a> {
         self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Stray));
         self.at = self.lexer.span().start as Offset;
         std::mem::replace(&mut self.text, self.lexer.slice())
+    }
+
+    /// Goes on at a token elsewhere in the text.
+    fn go_to(&mut self, at: usize) {
+        self.lexer = Token::lexer(self.source.text);
+        self.lexer.bump(at);
+        self.advance();
     }
 
     /// Takes the next token if it is this word or sign.
@@ -188,6 +194,9 @@ impl<'a> Parser<'a> {
 
     fn global(&mut self) -> Result<GlobalId> {
         let (at, name) = (self.at, name(&self.take(Token::Global, "a global")?[1..]));
+        if self.knows_all_globals {
+            return self.global_ids.get(&name).map_or_else(|| invalid(at, UNDECLARED), |&id| Ok(id));
+        }
         let globals = &mut self.source.globals;
         Ok(*self.global_ids.entry(name).or_insert_with(|| {
             globals.push(Global { name, at, marks: Marks::default(), kind: GlobalKind::Undeclared });
@@ -195,27 +204,8 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn local_named(&mut self, name: Name<'a>) -> LocalId {
-        let next = LocalId::new(self.locals.len());
-        let Name::Number(number) = name else { return *self.locals.entry(name).or_insert(next) };
-        if (self.numbered.len()..self.numbered.len() + 64).contains(&(number as usize)) {
-            self.numbered.resize(number as usize + 64, None);
-        }
-        let mut find = || *self.locals.entry(name).or_insert(next);
-        match self.numbered.get_mut(number as usize) {
-            Some(known) => *known.get_or_insert_with(find),
-            None => find(),
-        }
-    }
-
-    /// Ends a function.
-    fn take_locals(&mut self) -> HashMap<Name<'a>, LocalId> {
-        self.numbered.clear();
-        std::mem::take(&mut self.locals)
-    }
-
     fn local(&mut self) -> Result<LocalId> {
         let name = name(&self.take(Token::Local, "a local name")?[1..]);
-        Ok(self.local_named(name))
+        Ok(self.locals.intern(name))
     }
 }

@@ -32,7 +32,7 @@ impl<'a> Parser<'a> {
                 let params =
                     self.nested(|this| this.list(")", |it| if it.eat("...") { Ok(None) } else { it.ty().map(Some) }))?;
                 let (is_variadic, params) = (params.contains(&None), params.into_iter().flatten().collect());
-                ty = self.source.types.intern(Type::Function { result: ty, params, is_variadic });
+                ty = self.types.intern(Type::Function { result: ty, params, is_variadic });
             } else {
                 return Ok(ty);
             }
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
             },
         };
         self.advance();
-        Ok(self.source.types.intern(simple))
+        Ok(self.types.intern(simple))
     }
 
     fn aggregate_type(&mut self) -> Result<TypeId> {
@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
         if opening != "{" {
             self.expect(if opening == "[" { "]" } else { ">" })?;
         }
-        Ok(self.source.types.intern(ty))
+        Ok(self.types.intern(ty))
     }
 
     fn count<T: std::str::FromStr>(&mut self) -> Result<T> {

@@ -31,9 +31,7 @@ impl<'a> Parser<'a> {
     pub(super) fn operand_of(&mut self, ty: TypeId) -> Result<Operand<'a>> {
         let at = self.at;
         let value = match self.token {
-            _ if matches!(self.source.types.get(ty), Type::Unsized("metadata")) => {
-                self.nested(Self::metadata_operand)?
-            }
+            _ if matches!(self.types.get(ty), Type::Unsized("metadata")) => self.nested(Self::metadata_operand)?,
             Token::Local => Value::Local(self.local()?),
             Token::Global => Value::Global(self.global()?),
             Token::Integer | Token::Decimal | Token::Hexadecimal => self.literal(ty)?,
@@ -55,7 +53,7 @@ impl<'a> Parser<'a> {
             Token::Integer => None,
             _ => text.parse::<f64>().ok().map(f64::to_bits),
         };
-        let words = match (self.source.types.get(ty), token) {
+        let words = match (self.types.get(ty), token) {
             (&Type::Int(bits), Token::Integer) => Some(integer(text, bits)),
             (_, Token::Integer) => None,
             (Type::F64, _) => double.map(|bits| smallvec![bits]),
@@ -63,7 +61,7 @@ impl<'a> Parser<'a> {
             (&Type::OtherFloat(_, bits), Token::Hexadecimal) => other_float(text, bits),
             _ => None,
         };
-        let fault = || invalid(at, format!("this is not a literal of the type {}", self.source.types.text(ty)));
+        let fault = || invalid(at, format!("this is not a literal of the type {}", self.types.text(ty)));
         words.map_or_else(fault, |words| Ok(Value::Bits(words)))
     }
 
@@ -75,7 +73,7 @@ impl<'a> Parser<'a> {
         self.advance();
         Ok(match word {
             "null" | "zeroinitializer" | "undef" | "poison" | "false" | "none" => Value::Zero,
-            "true" if *self.source.types.get(ty) == Type::Int(1) => Value::Bits(smallvec![1]),
+            "true" if *self.types.get(ty) == Type::Int(1) => Value::Bits(smallvec![1]),
             "[" => Value::Aggregate(self.list("]", Self::operand)?),
             "{" => Value::Aggregate(self.list("}", Self::operand)?),
             "<" if self.eat("{") => {

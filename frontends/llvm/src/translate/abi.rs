@@ -93,12 +93,12 @@ impl Unit<'_> {
 
     /// The struct that travels as an `i128` does, also where that is aligned only to 8, as on x86-64 before LLVM 18.
     pub(super) fn wide_integer(&mut self, module: &mut Module, at: Offset) -> Result<StructId> {
-        self.layout(module, (16, self.source.types.wide_align, Some(Chunk::I64)), at)
+        self.layout(module, (16, self.types.wide_align, Some(Chunk::I64)), at)
     }
 
     /// Whether LLVM passes a vector with its lanes side by side, in registers of 128 bits.
     fn passes_vector(&self, vector: TypeId) -> bool {
-        let (types, is_arm64) = (&self.source.types, self.target.is_arm64);
+        let (types, is_arm64) = (&self.types.clone(), self.target.is_arm64);
         let (count, lane) = types.lanes(vector);
         let is_packed = (2..=1024).contains(&count)
             && matches!(types.get(lane), Type::Int(8 | 16 | 32 | 64) | Type::Pointer | Type::F32 | Type::F64);
@@ -111,7 +111,7 @@ impl Unit<'_> {
         }
     }
     fn pieces(&self, ty: TypeId, at: Offset) -> Result<Vec<TypeId>> {
-        let types = &self.source.types;
+        let types = &self.types.clone();
         let check = |(piece, _)| match *types.get(piece) {
             Type::OtherFloat(name, ..128) => unsupported(at, format!("passing or returning `{name}`")),
             Type::Vector(..) if !self.passes_vector(piece) => {
@@ -124,7 +124,7 @@ impl Unit<'_> {
 
     /// What a parameter is an array of, if its pieces take registers only when all of them can.
     fn block_element(&self, ty: TypeId, pieces: &[TypeId]) -> Option<Chunk> {
-        let types = &self.source.types;
+        let types = &self.types.clone();
         let is_uniform = matches!(types.get(ty), Type::Array(..)) && pieces.iter().all(|&it| it == pieces[0]);
         match (types.scalar(*pieces.first()?), pieces.len()) {
             (_, count) if let 1.. = whole_registers(types, pieces[0]) => {
@@ -148,7 +148,7 @@ impl Unit<'_> {
         forms: &mut Vec<Form>,
         at: Offset,
     ) -> Result<Passing> {
-        let (types, is_arm64) = (&self.source.types, self.target.is_arm64);
+        let (types, is_arm64) = (&self.types.clone(), self.target.is_arm64);
         if param.by_value.or(param.returned_in).is_some() && param.ty != Types::POINTER {
             return invalid(at, "`byval` and `sret` are for pointers");
         }
@@ -211,7 +211,7 @@ impl Unit<'_> {
         returns_twice: bool,
         at: Offset,
     ) -> Result<Plan> {
-        let (types, result) = (&self.source.types, prototype.result);
+        let (types, result) = (&self.types.clone(), prototype.result);
         let (mut params, mut forms, mut fixed_forms) = (Vec::new(), Vec::new(), 0);
         for (index, param) in prototype.params.iter().enumerate() {
             params.push(self.param(

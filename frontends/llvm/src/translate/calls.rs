@@ -123,7 +123,7 @@ impl<'a> Body<'_, 'a> {
     pub fn parameters(&mut self) -> Result<()> {
         let (function, mut regs) = (self.function, self.code.builder.params().into_iter());
         for ((param, &local), passing) in
-            function.prototype.params.iter().zip(&function.params).zip(self.plan.params.clone())
+            function.prototype.params.iter().zip(&self.definition.params).zip(self.plan.params.clone())
         {
             let parts = self.receive(&passing, param.ty, &mut regs)?;
             if param.returned_in.is_some() && !matches!(passing, Passing::Destination) {

@@ -19,11 +19,11 @@ use crate::{Result, invalid};
 const COLD_RATIO: u64 = 1000;
 
 /// By the index of a block and the label of one that it goes to: each phi of that, with its argument.
-pub(super) type Arguments<'a> = HashMap<(usize, LocalId), Vec<(LocalId, &'a Operand<'a>)>>;
+pub(super) type Arguments<'u, 'a> = HashMap<(usize, LocalId), Vec<(LocalId, &'u Operand<'a>)>>;
 
-impl<'a> Body<'_, 'a> {
+impl<'u, 'a> Body<'u, 'a> {
     pub fn blocks(&mut self) -> Result<()> {
-        let blocks = &self.function.blocks;
+        let blocks = &self.definition.blocks;
         for (index, block) in blocks.iter().enumerate() {
             let is_taken = self.blocks[block.label].replace((index, self.code.builder.label())).is_some();
             if is_taken || self.values[block.label].is_some() {
@@ -82,7 +82,7 @@ impl<'a> Body<'_, 'a> {
         targets.filter_map(|&to| Some((to, self.unit.label_symbol(module, self.id, to)?))).collect()
     }
 
-    fn indirect_branch(&mut self, address: Part, targets: &[LocalId], arguments: &Arguments<'a>) -> Result<()> {
+    fn indirect_branch(&mut self, address: Part, targets: &[LocalId], arguments: &Arguments<'_, 'a>) -> Result<()> {
         let labels = self.labels(targets);
         if labels.is_empty() {
             let mut cases: Vec<_> = targets.iter().map(|&to| (to, block_number(to))).collect();
@@ -107,7 +107,7 @@ impl<'a> Body<'_, 'a> {
 
     /// Of the blocks that can be reached. Where it has a choice, it keeps the order of the text.
     fn reverse_postorder(&mut self) -> Result<Vec<usize>> {
-        let blocks = &self.function.blocks;
+        let blocks = &self.definition.blocks;
         let (mut order, mut is_seen, mut pending) = (Vec::new(), vec![false; blocks.len()], vec![(0, false)]);
         while let Some((index, is_done)) = pending.pop() {
             if is_done {
@@ -127,8 +127,8 @@ impl<'a> Body<'_, 'a> {
         Ok(order)
     }
 
-    fn define_phis(&mut self, order: &[usize]) -> Result<Arguments<'a>> {
-        let (blocks, mut arguments) = (&self.function.blocks, Arguments::new());
+    fn define_phis(&mut self, order: &[usize]) -> Result<Arguments<'u, 'a>> {
+        let (blocks, mut arguments) = (&self.definition.blocks, Arguments::new());
         for block in order.iter().map(|&index| &blocks[index]) {
             for instruction in &block.instructions {
                 if let (Operation::Landing(landing), Some(local)) = (&instruction.operation, instruction.result) {
@@ -155,7 +155,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// Assigns the phis of a block, all at once, and goes there.
-    pub fn edge(&mut self, to: LocalId, arguments: &Arguments<'a>) -> Result<()> {
+    pub fn edge(&mut self, to: LocalId, arguments: &Arguments<'_, 'a>) -> Result<()> {
         self.edge_with(to, arguments, None)
     }
 
@@ -163,12 +163,12 @@ impl<'a> Body<'_, 'a> {
     pub fn edge_with(
         &mut self,
         to: LocalId,
-        arguments: &Arguments<'a>,
+        arguments: &Arguments<'_, 'a>,
         landing: Option<(LocalId, [Part; 2])>,
     ) -> Result<()> {
         let (index, label) = self.target(to)?;
         let listed = arguments.get(&(self.block, to)).map_or(&[][..], Vec::as_slice);
-        match self.function.blocks[index].instructions[listed.len()].operation {
+        match self.definition.blocks[index].instructions[listed.len()].operation {
             Operation::Phi(..) => return invalid(self.at, "a phi that this goes to has no value for this block"),
             Operation::Landing(_) if landing.is_none() => {
                 return invalid(self.at, "only unwinding reaches a `landingpad`");
@@ -190,7 +190,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// Returns whether the instruction ends its block.
-    fn terminator(&mut self, instruction: &Instruction<'a>, arguments: &Arguments<'a>) -> Result<bool> {
+    fn terminator(&mut self, instruction: &Instruction<'a>, arguments: &Arguments<'_, 'a>) -> Result<bool> {
         match &instruction.operation {
             &Operation::Jump(to) => self.edge(to, arguments)?,
             Operation::Branch(condition, targets) => {
@@ -235,7 +235,7 @@ impl<'a> Body<'_, 'a> {
         condition: &Operand<'a>,
         targets: [LocalId; 2],
         profile: Option<u32>,
-        arguments: &Arguments<'a>,
+        arguments: &Arguments<'_, 'a>,
     ) -> Result<()> {
         let parts = self.value_of(Types::BOOL, condition)?;
         // What `llvm.is.constant` guards may call functions that do not exist, so it must go at `-O0` too. The other
@@ -260,7 +260,7 @@ impl<'a> Body<'_, 'a> {
 
     /// Whether it is undefined to go to a block.
     fn is_unreachable(&self, label: LocalId) -> bool {
-        let first = self.blocks[label].map(|(index, _)| &self.function.blocks[index].instructions[0]);
+        let first = self.blocks[label].map(|(index, _)| &self.definition.blocks[index].instructions[0]);
         first.is_some_and(|it| matches!(it.operation, Operation::Unreachable))
     }
 
@@ -269,7 +269,7 @@ impl<'a> Body<'_, 'a> {
         value: &Operand<'a>,
         default: LocalId,
         cases: &[(Operand<'a>, LocalId)],
-        arguments: &Arguments<'a>,
+        arguments: &Arguments<'_, 'a>,
     ) -> Result<()> {
         let (int, mut numbered) = (self.integer(value)?, Vec::with_capacity(cases.len()));
         if int.bits <= 64 {
@@ -297,7 +297,7 @@ impl<'a> Body<'_, 'a> {
         index: Part,
         mut cases: Vec<(LocalId, i64)>,
         mut default: Option<LocalId>,
-        arguments: &Arguments<'a>,
+        arguments: &Arguments<'_, 'a>,
     ) -> Result<()> {
         if cases.is_empty() && default.is_none() {
             self.code.builder.effect(Op::Unreachable, &[]);

@@ -76,7 +76,7 @@ impl<'a> Unit<'a> {
             _ if global.marks.linkage == "appending" => return unsupported(global.at, "the linkage `appending`"),
             _ => {}
         }
-        let layout = self.source.types.layout(initial.ty, initial.at)?;
+        let layout = self.types.layout(initial.ty, initial.at)?;
         let align = global.marks.align.unwrap_or(layout.align);
         if layout.size > Data::MAX_BYTES || align > Data::MAX_ALIGN.into() {
             return refuse(
@@ -117,9 +117,9 @@ impl<'a> Unit<'a> {
         whole: &Operand,
         members: &'o [Operand<'a>],
     ) -> Result<Vec<(&'o Operand<'a>, u64)>> {
-        let stated: Vec<_> = self.source.types.members(whole.ty, whole.at)?.take(members.len() + 1).collect();
+        let stated: Vec<_> = self.types.members(whole.ty, whole.at)?.take(members.len() + 1).collect();
         if !stated.iter().map(|it| it.0).eq(members.iter().map(|it| it.ty)) {
-            return invalid(whole.at, format!("these are not the members of {}", self.source.types.text(whole.ty)));
+            return invalid(whole.at, format!("these are not the members of {}", self.types.text(whole.ty)));
         }
         Ok(members.iter().zip(stated).map(|(member, (_, offset))| (member, offset)).collect())
     }
@@ -131,7 +131,7 @@ impl<'a> Unit<'a> {
         operand: &Operand<'a>,
         offset: u64,
     ) -> Result<()> {
-        let (&Operand { ty, at, ref value }, types) = (operand, &self.source.types);
+        let (&Operand { ty, at, ref value }, types) = (operand, &self.types.clone());
         let bits = types.scalar(ty).map(Scalar::bits);
         match (value, types.get(ty)) {
             (Value::Zero, _) => {}
@@ -185,7 +185,7 @@ impl<'a> Unit<'a> {
 
     /// Works out a constant integer or pointer of up to 64 bits. A number that stands alone has zeros above its width.
     pub(super) fn constant(&self, operand: &Operand) -> Result<Constant> {
-        let (types, refusal) = (&self.source.types, || unsupported(operand.at, "in data, such a constant"));
+        let (types, refusal) = (&self.types.clone(), || unsupported(operand.at, "in data, such a constant"));
         let Some(Scalar::Int(bits @ ..=64)) = types.scalar(operand.ty) else { return refusal() };
         let number = |number| Constant { number, ..Constant::default() };
         let found = match operand.value {
@@ -205,7 +205,7 @@ impl<'a> Unit<'a> {
     }
 
     fn expression(&self, operation: &Operation, at: Offset) -> Result<Option<Constant>> {
-        let types = &self.source.types;
+        let types = &self.types.clone();
         let (x, y) = match operation {
             Operation::Cast(_, "bitcast" | "ptrtoint" | "ptrtoaddr" | "trunc", operand) => {
                 return self.constant(operand).map(Some);

@@ -62,9 +62,9 @@ impl<'a> Body<'_, 'a> {
         result: Option<LocalId>,
         call: &Call<'a>,
         [next, pad]: [LocalId; 2],
-        arguments: &Arguments<'a>,
+        arguments: &Arguments<'_, 'a>,
     ) -> Result<()> {
-        let instructions = &self.function.blocks[self.target(pad)?.0].instructions;
+        let instructions = &self.definition.blocks[self.target(pad)?.0].instructions;
         let first = instructions.iter().find(|it| !matches!(it.operation, Operation::Phi(..)));
         let Some((Operation::Landing(landing), Some(local))) = first.map(|it| (&it.operation, it.result)) else {
             return invalid(self.at, "this unwinds to a block that starts with no `landingpad`");

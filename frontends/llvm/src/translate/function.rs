@@ -10,7 +10,7 @@ use super::abi::Plan;
 use super::code::{Code, Parts, part_type, word};
 use super::integers::Int;
 use super::labels::block_number;
-use crate::ast::{Block, Function, GlobalId, LocalId, Operand, Operation, Value};
+use crate::ast::{Block, Definition, Function, GlobalId, LocalId, Operand, Operation, Value};
 use crate::lexer::unescape;
 use crate::types::{Scalar, Type, TypeId, Types};
 use crate::{Offset, Result, invalid, refuse, unsupported};
@@ -32,9 +32,10 @@ pub(super) struct Typed {
 
 pub(super) struct Body<'u, 'a> {
     pub unit: &'u mut Unit<'a>,
-    pub types: &'a Types<'a>,
+    pub types: &'u Types<'a>,
     pub id: GlobalId,
     pub function: &'a Function<'a>,
+    pub definition: &'u Definition<'a>,
     pub code: Code<'u>,
     /// How its own arguments and result travel.
     pub plan: Plan,
@@ -70,7 +71,8 @@ impl<'a> Unit<'a> {
             }
             align => align.into_iter().for_each(|align| module.set_function_align(symbol, align as u32)),
         }
-        self.refuse_protector(function)?;
+        let (definition, types) = (&self.read(function)?, &self.types.clone());
+        self.refuse_protector(function, &definition.blocks)?;
         let plan = self.plan(module, &function.prototype, false, global.at)?;
         let location = self.locations.of(module, function.subprogram, global.at);
         let mut builder = Builder::new(module, symbol)?;
@@ -86,19 +88,20 @@ impl<'a> Unit<'a> {
         }
         let mut body = Body {
             unit: self,
-            types: &source.types,
+            types,
             id,
             function,
+            definition,
             code: Code { builder, registers: 0, exact_sums: HashMap::new(), origins: HashMap::new() },
             plan,
-            values: vec![None; function.locals.len()],
-            blocks: vec![None; function.locals.len()],
+            values: vec![None; definition.locals.count()],
+            blocks: vec![None; definition.locals.count()],
             block: 0,
             at: global.at,
             align: None,
             expected: HashMap::new(),
             slots: HashSet::new(),
-            has_plain_lifetimes: super::memory::has_plain_lifetimes(source, function),
+            has_plain_lifetimes: super::memory::has_plain_lifetimes(source, definition),
             has_placed_labels: false,
             result_address: None,
             location,
@@ -111,7 +114,7 @@ impl<'a> Unit<'a> {
     }
 
     /// There is no stack protector. But LLVM adds none either where `ssp` finds no array, or `sspstrong` no `alloca`.
-    fn refuse_protector(&self, function: &Function<'a>) -> Result<()> {
+    fn refuse_protector(&self, function: &Function<'a>, blocks: &[Block]) -> Result<()> {
         let (source, attributes) = (self.source, &function.prototype.attributes);
         let Some((word, at)) = source
             .attributes(attributes)
@@ -126,12 +129,12 @@ impl<'a> Unit<'a> {
                     word != "ssp"
                         || index > 0
                         || count.is_some()
-                        || source.types.layout(ty, at).is_ok_and(|it| it.holds_array)
+                        || self.types.layout(ty, at).is_ok_and(|it| it.holds_array)
                 }
                 _ => false,
             })
         };
-        if word == "sspreq" || function.blocks.iter().enumerate().any(is_protected) {
+        if word == "sspreq" || blocks.iter().enumerate().any(is_protected) {
             return unsupported(
                 at,
                 format!("the stack protector that `{word}` asks for, and `-fno-stack-protector` does not,"),
@@ -141,7 +144,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl<'a> Body<'_, 'a> {
+impl<'u, 'a> Body<'u, 'a> {
     pub fn define(&mut self, local: LocalId, value: Typed) -> Result<()> {
         // An aggregate may take much room here, and no code.
         self.code.registers += value.parts.len().saturating_sub(2);
@@ -179,7 +182,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// The scalars of a type, each with its offset in memory.
-    pub fn scalars(&self, ty: TypeId) -> Result<impl Iterator<Item = (Scalar, u64)> + use<'a>> {
+    pub fn scalars(&self, ty: TypeId) -> Result<impl Iterator<Item = (Scalar, u64)> + use<'u, 'a>> {
         let types = self.types;
         let (alone, many) = match types.scalar(ty) {
             Some(scalar) => (Some((scalar, 0)), Vec::new()),

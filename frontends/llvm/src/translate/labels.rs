@@ -4,11 +4,11 @@
 //! function, and data cannot hold the distance between two. So where a function has several `indirectbr`, or data
 //! computes with its addresses, each address is a small number instead, which is switched on.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use mach::{Module, Symbol};
 
 use super::Unit;
-use crate::ast::{GlobalId, GlobalKind, LocalId, Name, Operand, Operation, Source, Value};
+use crate::ast::{Definition, GlobalId, GlobalKind, LocalId, Name, Operand, Operation, Value};
 use crate::{Offset, Result, invalid};
 
 /// The address of a block that has no symbol. None is null.
@@ -16,27 +16,12 @@ pub(super) fn block_number(label: LocalId) -> i64 {
     label.index() as i64 + 1
 }
 
-/// The blocks that get symbols, each with its function.
-pub(super) fn with_symbols(source: &Source) -> HashSet<(GlobalId, LocalId)> {
-    let (mut blocks, mut computed) = (HashSet::new(), HashSet::new());
-    for (id, global) in source.order.iter().map(|&id| (id, &source.globals[id])) {
-        match &global.kind {
-            GlobalKind::Function(function) if global.is_defined() => {
-                let mut jumps =
-                    function.blocks.iter().filter_map(|block| match &block.instructions.last()?.operation {
-                        Operation::IndirectBranch(_, targets) => Some(targets),
-                        _ => None,
-                    });
-                if let (Some(targets), None) = (jumps.next(), jumps.next()) {
-                    blocks.extend(targets.iter().map(|&target| (id, target)));
-                }
-            }
-            GlobalKind::Variable { initial: Some(initial), .. } => find_computed(initial, false, &mut computed),
-            _ => {}
-        }
-    }
-    blocks.retain(|(function, _)| !computed.contains(function));
-    blocks
+#[derive(Default)]
+pub(super) struct Labels<'a> {
+    /// Each block, by its function and its name.
+    named: HashMap<(GlobalId, Name<'a>), LocalId>,
+    /// Those that get symbols.
+    with_symbols: HashSet<(GlobalId, LocalId)>,
 }
 
 /// Adds the functions whose blocks a constant has within expressions.
@@ -56,16 +41,43 @@ fn find_computed(operand: &Operand, is_within: bool, found: &mut HashSet<GlobalI
     operands.iter().for_each(|operand| find_computed(operand, is_within, found));
 }
 
-impl Unit<'_> {
-    pub(super) fn block_named(&self, function: GlobalId, block: Name, at: Offset) -> Result<LocalId> {
-        match &self.source.globals[function].kind {
-            GlobalKind::Function(function) if let Some(&label) = function.locals.get(&block) => Ok(label),
-            _ => invalid(at, "there is no such block"),
+impl<'a> Unit<'a> {
+    /// It takes a reading of all the bodies, which few modules need.
+    pub(super) fn find_labels(&mut self) -> Result<()> {
+        let (source, mut computed) = (self.source, HashSet::new());
+        let mentions = |word: &&str| memchr::memmem::find(source.text.as_bytes(), word.as_bytes()).is_some();
+        if !["blockaddress", "indirectbr"].iter().any(mentions) {
+            return Ok(());
         }
+        for (id, global) in source.order.iter().map(|&id| (id, &source.globals[id])) {
+            match &global.kind {
+                GlobalKind::Function(function) if function.body.is_some() => {
+                    let Definition { blocks, locals, .. } = self.read(function)?;
+                    let labels: HashSet<LocalId> = blocks.iter().map(|block| block.label).collect();
+                    let named = locals.iter().filter(|(_, local)| labels.contains(local));
+                    self.labels.named.extend(named.map(|(name, label)| ((id, name), label)));
+                    let mut jumps = blocks.iter().filter_map(|block| match &block.instructions.last()?.operation {
+                        Operation::IndirectBranch(_, targets) => Some(targets),
+                        _ => None,
+                    });
+                    if let (Some(targets), None, true) = (jumps.next(), jumps.next(), global.is_defined()) {
+                        self.labels.with_symbols.extend(targets.iter().map(|&target| (id, target)));
+                    }
+                }
+                GlobalKind::Variable { initial: Some(initial), .. } => find_computed(initial, false, &mut computed),
+                _ => {}
+            }
+        }
+        self.labels.with_symbols.retain(|(function, _)| !computed.contains(function));
+        Ok(())
+    }
+
+    pub(super) fn block_named(&self, function: GlobalId, block: Name, at: Offset) -> Result<LocalId> {
+        self.labels.named.get(&(function, block)).map_or_else(|| invalid(at, "there is no such block"), |&it| Ok(it))
     }
 
     pub(super) fn label_symbol(&self, module: &mut Module, function: GlobalId, block: LocalId) -> Option<Symbol> {
         let name = || format!(".label.{}.{}", function.index(), block.index());
-        self.labelled.contains(&(function, block)).then(|| module.symbol(&name()))
+        self.labels.with_symbols.contains(&(function, block)).then(|| module.symbol(&name()))
     }
 }

@@ -7,7 +7,7 @@ use super::code::{Code, Parts, part_type, word};
 use super::function::Body;
 use super::integers::Int;
 use super::vectors::Shape;
-use crate::ast::{Access, Function, Name, Operand, Operation, Source, Value};
+use crate::ast::{Access, Definition, Name, Operand, Operation, Source, Value};
 use crate::types::{Scalar, Type, TypeId, Types};
 use crate::{Offset, Result, invalid, unsupported};
 
@@ -26,9 +26,9 @@ fn pieces(bytes: u32) -> impl Iterator<Item = (Chunk, u32)> {
 }
 
 /// Whether each `llvm.lifetime` of a function names an `alloca` itself, as it must from LLVM 22 on.
-pub(super) fn has_plain_lifetimes(source: &Source, function: &Function) -> bool {
+pub(super) fn has_plain_lifetimes(source: &Source, function: &Definition) -> bool {
     let instructions = || function.blocks.iter().flat_map(|block| &block.instructions);
-    let mut is_alloca = vec![false; function.locals.len()];
+    let mut is_alloca = vec![false; function.locals.count()];
     let allocas = instructions().filter(|it| matches!(it.operation, Operation::Alloca(..)));
     allocas.filter_map(|it| it.result).for_each(|local| is_alloca[local] = true);
     instructions().all(|instruction| match &instruction.operation {
@@ -75,7 +75,7 @@ pub(super) fn signed_literal(types: &Types, index: &Operand) -> Option<i64> {
     Some((index.literal()? as i64) << (64 - bits) >> (64 - bits))
 }
 
-impl<'a> Body<'_, 'a> {
+impl<'u, 'a> Body<'u, 'a> {
     pub fn alloca(&mut self, ty: TypeId, count: Option<&Operand<'a>>) -> Result<Parts> {
         let layout = self.types.layout(ty, self.at)?;
         let (align, literal) = (self.align.unwrap_or(layout.align), count.map_or(Some(1), Operand::literal));
@@ -122,7 +122,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// The scalars of a value in memory, each with its offset.
-    fn stored_scalars(&self, ty: TypeId) -> Result<impl Iterator<Item = (Scalar, i32)> + use<'a>> {
+    fn stored_scalars(&self, ty: TypeId) -> Result<impl Iterator<Item = (Scalar, i32)> + use<'u, 'a>> {
         let has_odd_lanes = |&(ty, _): &(TypeId, u64)| match *self.types.get(ty) {
             Type::Vector(_, lane) => self.types.scalar(lane).is_some_and(|it| !it.bits().is_multiple_of(8)),
             _ => false,

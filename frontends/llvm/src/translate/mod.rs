@@ -33,15 +33,19 @@ mod symbols;
 mod variables;
 mod vectors;
 
-use hashbrown::HashSet;
+use std::rc::Rc;
+
 use mach::Module;
 use target_lexicon::{Architecture, BinaryFormat, Triple};
 
 use self::abi::Abi;
+use self::labels::Labels;
 use self::symbols::Symbols;
 use crate::Result;
-use crate::ast::{GlobalId, GlobalKind, LocalId, Source};
+use crate::ast::{Definition, Function, GlobalKind, Source};
 use crate::metadata::Locations;
+use crate::parser::Bodies;
+use crate::types::Types;
 
 /// What the translation depends on of the target.
 #[derive(Clone, Copy)]
@@ -54,17 +58,31 @@ struct Target {
 /// What is shared by the functions and data of a module.
 struct Unit<'a> {
     source: &'a Source<'a>,
+    /// A function's translation shares them, and reading the next adds to them.
+    types: Rc<Types<'a>>,
+    bodies: Bodies<'a>,
     target: Target,
     symbols: Symbols,
     abi: Abi,
-    /// The blocks that have symbols.
-    labelled: HashSet<(GlobalId, LocalId)>,
+    labels: Labels<'a>,
     locations: Locations<'a>,
     /// Whether some function has landing pads.
     unwinds: bool,
 }
 
-pub fn module(source: &Source, file: &str, triple: &Triple) -> Result<Module> {
+impl<'a> Unit<'a> {
+    fn read(&mut self, function: &Function<'a>) -> Result<Definition<'a>> {
+        self.bodies.read(function, Rc::get_mut(&mut self.types).expect("no function is being translated"))
+    }
+}
+
+pub fn module<'a>(
+    source: &'a Source<'a>,
+    types: Types<'a>,
+    bodies: Bodies<'a>,
+    file: &str,
+    triple: &Triple,
+) -> Result<Module> {
     let is_arm64 = match triple.architecture {
         Architecture::Aarch64(_) => true,
         Architecture::X86_64 => false,
@@ -76,16 +94,19 @@ pub fn module(source: &Source, file: &str, triple: &Triple) -> Result<Module> {
     let locations = Locations::new(source, &mut module, file);
     let mut unit = Unit {
         source,
+        types: Rc::new(types),
+        bodies,
         target,
         symbols: Symbols::new(source),
         abi: Abi::default(),
-        labelled: labels::with_symbols(source),
+        labels: Labels::default(),
         locations,
         unwinds: source
             .globals
             .iter()
             .any(|it| matches!(&it.kind, GlobalKind::Function(it) if it.personality.is_some())),
     };
+    unit.find_labels()?;
     unit.declare_definitions(&mut module)?;
     for &id in &source.order {
         match &source.globals[id].kind {

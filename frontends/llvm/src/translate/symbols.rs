@@ -48,7 +48,7 @@ impl Global<'_> {
         self.marks.linkage != "available_externally"
             && match &self.kind {
                 GlobalKind::Variable { initial, .. } => initial.is_some(),
-                GlobalKind::Function(function) => !function.blocks.is_empty(),
+                GlobalKind::Function(function) => function.body.is_some(),
                 GlobalKind::Alias(_) | GlobalKind::Undeclared => true,
             }
     }
@@ -154,7 +154,7 @@ impl Unit<'_> {
         let source = self.source;
         for (id, global) in source.order.iter().map(|&id| (id, &source.globals[id])) {
             match &global.kind {
-                GlobalKind::Function(function) if !function.blocks.is_empty() => {
+                GlobalKind::Function(function) if function.body.is_some() => {
                     let name = match global.is_defined() {
                         true => self.symbol(module, id).and_then(|_| self.name(global))?,
                         // No other object need have it, since it is always inlined. So its calls go to a private copy.

@@ -65,7 +65,7 @@ impl<'a> Body<'_, 'a> {
         Some(match (ty, value) {
             _ if let Some(name) = value.strip_prefix('%') => {
                 let name = name.parse().map_or(Name::Text(name.trim_matches('"')), Name::Number);
-                let value = self.values[*self.function.locals.get(&name)?].as_ref()?;
+                let value = self.values[self.definition.locals.get(name)?].as_ref()?;
                 self.types.scalar(value.ty)?;
                 value.parts.iter().map(|&it| Some(it).filter(|it| !it.is_symbol())).collect::<Option<_>>()?
             }
@@ -107,7 +107,7 @@ impl<'a> Body<'_, 'a> {
         };
         let retained = self.unit.locations.describe_function(self.code.builder.module(), symbol, subprogram);
         let mut mentioned = HashSet::new();
-        for record in self.function.blocks.iter().flat_map(|block| &block.records) {
+        for record in self.definition.blocks.iter().flat_map(|block| &block.records) {
             let Some((variable, meaning)) = self.read_record(record) else { continue };
             mentioned.insert(variable.location);
             if let Meaning::Address(..) = meaning {
