@@ -33,3 +33,8 @@ asyncio.run(rattler.install(records, sys.argv[1], show_progress=False))' "$prefi
   fi
   touch "$prefix.done"
 }
+
+# A second Rust, in $MACHLIFT_TOOLS/rust-arm64, that has the library for arm64.
+install_rust_for_arm64() {
+  conda_install rust-arm64 rust 'rust-std-aarch64-unknown-linux-gnu>=1.94'
+}

@@ -147,7 +147,7 @@ impl Pass<'_> {
             let Operand { vreg, reg, is_last, .. } = self.code.operands[index];
             let free = self.registers_for(vreg) - self.occupied;
             let has_better = !safe.contains(reg) && self.crosses_call(vreg) && !(free & safe).is_empty();
-            if free.contains(reg) && !is_last && !has_better {
+            if free.contains(reg) && !is_last && !has_better && !self.stays_in_slot(index, safe) {
                 self.hold(vreg, reg, true);
             }
         }
@@ -158,6 +158,7 @@ impl Pass<'_> {
             if self.reg_of(vreg).is_none()
                 && !is_last
                 && deserves_register
+                && !self.stays_in_slot(index, safe)
                 && let Some(reg) = self.room_for_phi(vreg)
             {
                 self.hold(vreg, reg, true);
@@ -170,6 +171,19 @@ impl Pass<'_> {
                 self.pass_on_hint(vreg, reg);
             }
         }
+    }
+
+    /// Whether a phi, by its index among the operands, would be reloaded at the end of each round of a loop only to be
+    /// spilled for the next round's first call.
+    fn stays_in_slot(&self, index: usize, safe: RegSet) -> bool {
+        let (code, values, phi) = (&*self.code, &self.out.liveness.values, self.code.operands[index].vreg);
+        let is_spilled = |&latch: &BlockId| {
+            let arguments = code.operands(code.terminator(latch).inputs());
+            values[arguments[index - code.blocks[self.block].phis.start as usize].vreg].crosses_call
+        };
+        (self.registers_for(phi) & safe).is_empty()
+            && !values[phi].is_read_before_call
+            && code.predecessors[self.block.index()].last().is_some_and(is_spilled)
     }
 
     /// A free register, or that of an older value that is needed later than the phi.
