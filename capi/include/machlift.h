@@ -190,6 +190,19 @@ bool machlift_branch(machlift_module *module, const char *test, const machlift_i
 bool machlift_place_symbol(machlift_module *module, machlift_id symbol);
 bool machlift_jump_indirect(machlift_module *module, machlift_id address);
 
+/* "cleanup" with no types; "catch" with one, or with none for all; or "filter" with any number. A type is a symbol. */
+typedef struct machlift_clause {
+  const char *kind;
+  const machlift_id *types;
+  size_t count;
+} machlift_clause;
+
+/* Has a native exception that leaves the next instruction, a call, go to a landing pad; and starts that pad here, with
+   an "i64" register for the exception and an "i32" for the selector. */
+bool machlift_unwind_to(machlift_module *module, machlift_id pad);
+bool machlift_landing(machlift_module *module, machlift_id pad, machlift_id exception, machlift_id selector,
+                      machlift_id personality, const machlift_clause *clauses, size_t count);
+
 /* ---- Compiling ---- */
 
 /* Optimised code for a target such as "aarch64-linux-gnu", or with NULL for this machine. */

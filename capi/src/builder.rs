@@ -1,6 +1,6 @@
 //! Builds the body of a function.
 
-use machlift::{Builder, Chunk, Error, FunctionOption, Label, Op, Operand, Ordering, Reg, Type};
+use machlift::{Builder, Chunk, Clause, Error, FunctionOption, Label, Op, Operand, Ordering, Reg, Type};
 
 use crate::boundary::{Array, Count, Text, word};
 use crate::error::{Failure, Outcome, bad_argument};
@@ -102,7 +102,25 @@ impl Handle<Draft> {
     }
 }
 
-in_c! { Array<i64> = "const int64_t *", }
+structs! {
+    ClauseInC = "machlift_clause" {
+        kind: Text,
+        types: Array<Id>,
+        count: Count,
+    }
+}
+
+fn clause(known: &Known, stated: &ClauseInC) -> Outcome<Clause> {
+    let types = stated.types.get(stated.count)?.iter().map(|&id| known.symbol(id)).collect::<Outcome<Vec<_>>>()?;
+    match (stated.kind.get()?, types.len()) {
+        ("cleanup", 0) => Ok(Clause::Cleanup),
+        ("catch", 0 | 1) => Ok(Clause::Catch(types.first().copied())),
+        ("filter", _) => Ok(Clause::Filter(types)),
+        (kind, count) => Err(bad_argument(format!("`{kind}` with {count} types is not a clause"))),
+    }
+}
+
+in_c! { Array<i64> = "const int64_t *", Array<ClauseInC> = "const machlift_clause *", }
 
 functions! {
     fn machlift_begin_function(module: Handle<Draft>, symbol: Id) -> bool {
@@ -281,6 +299,22 @@ functions! {
 
     fn machlift_jump_indirect(module: Handle<Draft>, address: Id) -> bool {
         module.build(|body, scope| scope.operand(address).map(|address| body.jump_indirect(address)))
+    }
+
+    fn machlift_unwind_to(module: Handle<Draft>, pad: Id) -> bool {
+        module.build(|body, scope| scope.label(pad).map(|pad| body.unwind_to(pad)))
+    }
+
+    fn machlift_landing(
+        module: Handle<Draft>, pad: Id, exception: Id, selector: Id, personality: Id, clauses: Array<ClauseInC>,
+        count: Count,
+    ) -> bool {
+        module.build(|body, scope| {
+            let clauses = clauses.get(count)?.iter().map(|it| clause(scope.known, it)).collect::<Outcome<Vec<_>>>()?;
+            let received = [scope.reg(exception)?, scope.reg(selector)?];
+            body.landing(scope.label(pad)?, received, scope.known.symbol(personality)?, &clauses);
+            Ok(())
+        })
     }
 
     fn machlift_branch(module: Handle<Draft>, test: Text, operands: Array<Id>, count: Count, yes: Id, no: Id) -> bool {

@@ -22,5 +22,5 @@ pub fn declarations() -> Vec<String> {
         compile::declarations,
         jit::declarations,
     ];
-    functions.into_iter().chain([error::layouts, module::layouts]).flat_map(|list| list()).collect()
+    functions.into_iter().chain([error::layouts, module::layouts, builder::layouts]).flat_map(|list| list()).collect()
 }

@@ -21,6 +21,9 @@ fn main() {
         ("released::0.2", &["cc", "valgrind"], |it| {
             run_checked(it, "../tests/released/0.2/client.c", "definite,indirect")
         }),
+        ("released::0.2::landing", &["cc", "valgrind"], |it| {
+            run_checked(it, "../tests/released/0.2/landing.c", "definite,indirect")
+        }),
     ];
     support::run_all(
         tests.map(|(name, tools, test)| trial(name, tools.iter().map(|it| it.to_string()).collect(), test)).into(),
@@ -83,7 +86,9 @@ fn header_matches_the_code(folder: &Path) -> Outcome {
     same(functions_in(&header), exported.lines().collect())?;
     // Each is frozen by a client.
     let releases = fs::read_dir(root().join("../tests/released"))?.flatten();
-    let clients = String::from_iter(releases.filter_map(|it| fs::read_to_string(it.path().join("client.c")).ok()));
+    let paths = releases.flat_map(|it| fs::read_dir(it.path())).flatten().flatten().map(|it| it.path());
+    let clients =
+        String::from_iter(paths.filter(|it| it.extension() == Some("c".as_ref())).flat_map(fs::read_to_string));
     same(functions_in(&header), functions_in(&clients))
 }
 
