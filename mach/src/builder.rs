@@ -480,17 +480,16 @@ impl<'m> Builder<'m> {
     #[inline(always)]
     fn push_plain(&mut self, op: Op, detail: Detail, typed_as: Op, operands: &[Operand], results: &[Reg]) {
         let result = results.first().map(|&reg| self.function.type_of(Arg::Reg(reg)));
-        let has_literal = operands.iter().any(|it| !matches!(it.0, Given::Typed(_)));
-        let shared = if has_literal { self.shared_type(typed_as, operands, result) } else { Type::I64 };
-        let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
         // An op with a syntax of its own would break the structure, so it is left with no meaning.
         let misused = op.syntax() == Syntax::Control && detail == Detail::None;
         let detail = if misused { Detail::Test(op) } else { detail };
-        let settled = |(index, operand): (usize, &Operand)| match operand.0 {
-            Given::Typed(arg) => arg,
-            _ => operand.settle(wanted(index)),
-        };
-        self.push(op, detail, operands.iter().enumerate().map(settled), results);
+        // A plain `settle` is inlined, and few instructions need more.
+        if operands.iter().all(|it| matches!(it.0, Given::Typed(_))) {
+            return self.push(op, detail, operands.iter().map(|it| it.settle(Type::I64)), results);
+        }
+        let shared = self.shared_type(typed_as, operands, result);
+        let wanted = |index: usize| typed_as.operands().get(index).map_or(shared, |group| group.default_type(shared));
+        self.push(op, detail, operands.iter().enumerate().map(|(index, it)| it.settle(wanted(index))), results);
     }
 
     #[inline(always)]

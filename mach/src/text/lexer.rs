@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::literal::unescape;
+use super::ops::{Found, KnownOps};
 pub(super) use super::scan::Kind;
 use super::scan::{RegName, RegNames, Scanner};
 use crate::{Error, ErrorKind, Position};
@@ -11,6 +12,7 @@ use crate::{Error, ErrorKind, Position};
 pub(super) struct Tokens<'t> {
     text: &'t str,
     scanner: Scanner<'t>,
+    ops: KnownOps,
     /// The index of the next token.
     pub at: usize,
 }
@@ -27,7 +29,7 @@ impl<'t> Tokens<'t> {
 
     /// There are none until `load`.
     pub fn of_bodies(text: &'t str) -> Self {
-        Self { text, scanner: Scanner::default(), at: 0 }
+        Self { text, scanner: Scanner::default(), ops: KnownOps::default(), at: 0 }
     }
 
     pub fn load(&mut self, body: Range<usize>) -> Result<(), Error> {
@@ -191,6 +193,15 @@ impl<'t> Tokens<'t> {
         self.at += 1;
         let token = self.scanner.tokens[self.at - 1];
         Ok(&self.text[token.start as usize..token.end as usize])
+    }
+
+    /// Reads the first word of an instruction.
+    #[inline(always)]
+    pub fn op(&mut self) -> Result<(&'t str, Found), Error> {
+        let position = self.position();
+        let word = self.take(Kind::Word, "an instruction")?;
+        let found = self.ops.find(word, &self.text.as_bytes()[position.0 as usize..]);
+        found.map(|found| (word, found)).map_err(|message| Error::syntax(position, message))
     }
 
     /// Reads a word that `lookup` knows.

@@ -7,6 +7,7 @@ mod items;
 mod lexer;
 mod literal;
 mod names;
+mod ops;
 mod print_body;
 mod print_items;
 mod scan;

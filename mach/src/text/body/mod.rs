@@ -181,8 +181,7 @@ impl<'t> BodyParser<'_, 't> {
         }
         let targets = usize::from(target.is_some()) + others.len();
         let position = self.tokens.position();
-        let word = self.tokens.take(Kind::Word, "an instruction")?;
-        let (op, chunk, ordering) = find_op(word).map_err(|message| Error::syntax(position, message))?;
+        let (word, (op, chunk, ordering)) = self.tokens.op()?;
         if op == Op::Landing {
             return self.landing(target.into_iter().chain(others).collect(), position);
         }
@@ -398,37 +397,4 @@ fn read_target(tokens: &mut Tokens) -> Result<Target, Error> {
     let name = tokens.reg()?;
     let ty = if tokens.eat(":") { Some(tokens.ty()?) } else { None };
     Ok(Target { name, ty, position })
-}
-
-/// The chunk stands after the op and before its mark or ordering: `load.i64.immutable`, `atomic.add.u8.relaxed`.
-fn find_op(word: &str) -> Result<(Op, Option<Chunk>, Option<Ordering>), String> {
-    let unknown =
-        |name: &str| format!("unknown instruction `{word}`{}", did_you_mean(name, Op::ALL.iter().map(|op| op.name())));
-    let named = |name: &str| Op::from_name(name).ok_or_else(|| unknown(name));
-    // Only these letters start an op that has a chunk.
-    match if word.starts_with(['l', 's']) || word.starts_with("at") { at_dot(word) } else { (word, None) } {
-        (stem @ ("load" | "store"), rest) => {
-            let (chunk, mark) = at_dot(rest.unwrap_or(""));
-            let chunk = Chunk::from_name(chunk);
-            let chunk = chunk.ok_or_else(|| format!("`{stem}` needs a size, as in `{stem}.i64` or `{stem}.u8`"))?;
-            let op = mark.map_or_else(|| named(stem), |mark| named(&format!("{stem}.{mark}")))?;
-            Ok((op, Some(chunk), None))
-        }
-        ("atomic", rest) => {
-            let (action, rest) = at_dot(rest.unwrap_or(""));
-            let op = named(&format!("atomic.{action}"))?;
-            let rest = rest.and_then(|rest| rest.split_once('.'));
-            let rest = rest.and_then(|(chunk, ordering)| Chunk::from_name(chunk).zip(Ordering::from_name(ordering)));
-            let (chunk, ordering) =
-                rest.ok_or_else(|| format!("`{op}` needs a size and an ordering, as in `{op}.i32.seq_cst`"))?;
-            Ok((op, Some(chunk), Some(ordering)))
-        }
-        _ => Ok((named(word)?, None, None)),
-    }
-}
-
-/// What comes before the first dot, and after. On words this short it is several times as quick as `split_once`.
-#[inline]
-fn at_dot(word: &str) -> (&str, Option<&str>) {
-    word.bytes().position(|byte| byte == b'.').map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])))
 }
