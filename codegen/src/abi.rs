@@ -250,7 +250,8 @@ pub fn check(input: Input) -> Result<(), Error> {
     }
     let lacks_handler =
         input.target.managed.handler_register.is_none() && module.runtime().number(RuntimeNumber::Handler).is_none();
-    for instruction in &function.body {
+    let is_plain = |op: Op| op.is_pure() && !op.is_extended() && op != Op::Fma && !switches_stacks;
+    for instruction in function.body.iter().filter(|it| !is_plain(it.op)) {
         let args = function.args(instruction);
         let located =
             |message| Error::in_instruction(module, function, instruction, message).with_kind(ErrorKind::Unsupported);

@@ -1,9 +1,10 @@
 //! A compiled module that is laid out for memory, but has no address yet.
 
 use std::alloc::Layout;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use mach::compiled::{Architecture, RelocationKind};
 use mach::{DataItem, Error, ErrorKind, Form, Linkage, Module, Position, Signature, StructId, Symbol};
@@ -276,9 +277,11 @@ fn fingerprint(module: &Module, signature: Option<&Signature>) -> NonZeroU64 {
         Form::Destination(id) => (Form::Destination(StructId::default()), layout(id)),
         other => (other, None),
     };
-    let parts = signature.map(|it| {
-        let forms = Vec::from_iter(it.param_forms().chain(it.result_forms()).map(form));
-        (it.convention, it.variadic, it.is_noreturn(), it.may_return_twice(), it.params.len(), forms)
-    });
-    NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::new().hash_one(parts)
+    static SEED: LazyLock<hashbrown::DefaultHashBuilder> = LazyLock::new(Default::default);
+    let mut hasher = SEED.build_hasher();
+    if let Some(it) = signature {
+        (it.convention, it.variadic, it.is_noreturn(), it.may_return_twice(), it.params.len()).hash(&mut hasher);
+        it.param_forms().chain(it.result_forms()).for_each(|it| form(it).hash(&mut hasher));
+    }
+    NonZeroU64::MIN | hasher.finish()
 }

@@ -6,7 +6,6 @@ mod architecture;
 mod assembly;
 mod container;
 mod debug;
-mod dwarf_section;
 mod exceptions;
 mod file;
 pub mod image;
@@ -65,7 +64,7 @@ pub struct Contents<'a> {
 /// The bytes of a position-independent object.
 pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
     let mut image = layout::lay_out(contents)?;
-    unwind::add(&mut image).map_err(failed)?;
+    unwind::add(&mut image);
     debug::add(&mut image);
     file::write(image).map_err(failed)
 }
@@ -73,7 +72,8 @@ pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
 /// The sections that a program loads, with their symbols and relocations, for the JIT.
 pub fn image_for_memory(contents: Contents) -> Result<image::Image, Error> {
     let mut image = layout::lay_out(contents)?;
-    unwind::add(&mut image).map(|()| image).map_err(failed)
+    unwind::add(&mut image);
+    Ok(image)
 }
 
 /// Text for GNU as or clang. The functions must have their listings.

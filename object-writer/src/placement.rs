@@ -15,8 +15,8 @@ type Placed = Result<SectionId, String>;
 #[derive(Default)]
 pub struct Placement {
     by_name: HashMap<String, SectionId>,
-    /// The section that takes what names none, once there is one.
-    usual: HashMap<Role, SectionId>,
+    /// By role: the section that takes what names none, once there is one.
+    usual: [Option<SectionId>; Role::Debug as usize + 1],
 }
 
 impl Placement {
@@ -59,11 +59,11 @@ impl Placement {
     }
 
     pub fn usual(&mut self, image: &mut Image, role: Role) -> Placed {
-        if let Some(&id) = self.usual.get(&role) {
+        if let Some(id) = self.usual[role as usize] {
             return Ok(id);
         }
         let id = self.named(image, role.usual_name(image.contents.format), role)?;
-        self.usual.insert(role, id);
+        self.usual[role as usize] = Some(id);
         Ok(id)
     }
 

@@ -23,13 +23,16 @@ pub fn entries(contents: Contents) -> Result<Vec<Entry>, Error> {
         let &SymbolInfo { linkage, is_hidden, is_protected, is_retained, .. } = info;
         Entry { name, kind, linkage, is_hidden, is_protected, is_retained, ..Entry::default() }
     };
-    let implicit = Implicit::ALL.iter().filter_map(|&(implicit, _)| module.implicit_symbol(implicit));
-    let mut entries: Vec<Entry> = module.symbols().chain(implicit).map(entry).collect();
     let called = contents.functions.iter().flat_map(|function| &function.relocations).map(|it| it.symbol);
     let has_descriptors = container.has_thread_descriptors
         && module.data().iter().any(|data| module.symbol_info(data.symbol).is_thread_local);
     let called = called.chain(has_descriptors.then(|| tlv_bootstrap(module)));
-    for symbol in called.filter(|&symbol| !module.has_symbol(symbol)).collect::<BTreeSet<_>>() {
+    let called: BTreeSet<Symbol> = called.filter(|&symbol| !module.has_symbol(symbol)).collect();
+    // A JIT's small module would spend more on these than on its own symbols.
+    let implicit = Implicit::ALL.iter().take_while(|_| !called.is_empty());
+    let implicit = implicit.filter_map(|&(implicit, _)| module.implicit_symbol(implicit));
+    let mut entries: Vec<Entry> = module.symbols().chain(implicit).map(entry).collect();
+    for symbol in called {
         settle_namesake(module, symbol, &mut entries)?;
     }
     match contents.format.container {

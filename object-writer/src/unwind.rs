@@ -1,69 +1,146 @@
 //! The unwind tables: `.eh_frame`, and on Mach-O the compact entries that point a linker to it.
 
-use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
-};
-use gimli::{Encoding, Format, Register};
+use gimli::write::CallFrameInstruction;
+use gimli::{DwEhPe, Register, constants as dw};
 use mach::compiled::{CompiledFunction, UnwindStep};
 
-use crate::Written;
 use crate::architecture::ArchitectureInfo;
-use crate::dwarf_section::{DwarfSection, address};
 use crate::exceptions::INDIRECT;
 use crate::image::{EntryId, Fixup, FixupKind, Image, Role, Target};
 
-pub fn add(image: &mut Image) -> Written<()> {
+/// Saved registers lie at multiples of this below the canonical frame address.
+const WORD: i32 = 8;
+
+/// The bytes of `.eh_frame`. gimli's tables would take a twentieth of the time that a JIT needs for a small function.
+struct Table {
+    bytes: Vec<u8>,
+    fixups: Vec<Fixup>,
+    info: &'static ArchitectureInfo,
+    /// The encoding of distances, and its bytes.
+    distance: (DwEhPe, u8),
+    /// On Mach-O: the symbol at the start, which distances are taken from.
+    anchor: Option<EntryId>,
+}
+
+impl Table {
+    fn number(&mut self, number: u32) {
+        gimli::leb128::write::unsigned(&mut self.bytes, number.into()).expect("a vector has room");
+    }
+
+    fn address(&mut self, entry: EntryId, bytes: u8, is_indirect: bool) {
+        let (target, kind) = match self.anchor {
+            Some(_) if is_indirect => (Target::Entry(entry), FixupKind::ToGot),
+            Some(anchor) => (Target::Entry(entry), FixupKind::Relative(bytes, anchor)),
+            None => (Target::Own(entry), FixupKind::Relative(bytes, EntryId::default())),
+        };
+        self.fixups.push(Fixup { offset: self.bytes.len() as u64, kind, target, addend: 0 });
+        self.bytes.extend(std::iter::repeat_n(0, bytes.into()));
+    }
+
+    /// A record starts with its length, and is padded with instructions that do nothing. Returns its offset.
+    fn record(&mut self, id: u32, write: impl FnOnce(&mut Self)) -> usize {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice([0, id].map(u32::to_le_bytes).as_flattened());
+        write(self);
+        self.bytes.resize(self.bytes.len().next_multiple_of(8), dw::DW_CFA_nop.0);
+        let length = (self.bytes.len() - start - 4) as u32;
+        self.bytes[start..start + 4].copy_from_slice(&length.to_le_bytes());
+        start
+    }
+
+    /// The record that functions with one personality routine, or with none, have in common.
+    fn common(&mut self, personality: Option<EntryId>) -> usize {
+        let (info, (DwEhPe(distance), _)) = (self.info, self.distance);
+        self.record(0, |table| {
+            table.bytes.extend_from_slice(if personality.is_some() { b"\x01zLPR\0" } else { b"\x01zR\0" });
+            // The second is -8, as a signed LEB128.
+            table.bytes.extend([info.instruction_align, -WORD as u8 & 0x7f, info.return_address.0 as u8]);
+            if let Some(personality) = personality {
+                table.bytes.extend([7, distance, INDIRECT.0]);
+                table.address(personality, 4, true);
+            } else {
+                table.bytes.push(1);
+            }
+            table.bytes.push(distance);
+            table.step(CallFrameInstruction::Cfa(info.stack_pointer, info.pushed_by_call));
+            if info.pushed_by_call > 0 {
+                table.step(CallFrameInstruction::Offset(info.return_address, -info.pushed_by_call));
+            }
+        })
+    }
+
+    fn function(&mut self, function: &CompiledFunction, common: usize, landing_pads: Option<EntryId>) {
+        let (bytes, mut done) = (self.distance.1, 0);
+        self.record((self.bytes.len() + 4 - common) as u32, |table| {
+            table.address(function.symbol.into(), bytes, false);
+            table.bytes.extend_from_slice(&(function.code.len() as u64).to_le_bytes()[..bytes.into()]);
+            table.bytes.push(landing_pads.map_or(0, |_| bytes));
+            landing_pads.inspect(|&pads| table.address(pads, bytes, false));
+            for (at, instruction) in instructions(function) {
+                table.advance((at - std::mem::replace(&mut done, at)) / u32::from(table.info.instruction_align));
+                table.step(instruction);
+            }
+        });
+    }
+
+    fn advance(&mut self, units: u32) {
+        let (code, bytes) = match units {
+            0 => return,
+            1..0x40 => (dw::DW_CFA_advance_loc.0 | units as u8, 0),
+            0x40..0x100 => (dw::DW_CFA_advance_loc1.0, 1),
+            0x100..0x1_0000 => (dw::DW_CFA_advance_loc2.0, 2),
+            _ => (dw::DW_CFA_advance_loc4.0, 4),
+        };
+        self.bytes.push(code);
+        self.bytes.extend_from_slice(&units.to_le_bytes()[..bytes]);
+    }
+
+    fn step(&mut self, instruction: CallFrameInstruction) {
+        use CallFrameInstruction::{Cfa, CfaOffset, NegateRaState, Offset, Restore};
+        let (code, register, number) = match instruction {
+            Cfa(register, offset) => (dw::DW_CFA_def_cfa.0, Some(register), Some(offset)),
+            CfaOffset(offset) => (dw::DW_CFA_def_cfa_offset.0, None, Some(offset)),
+            Offset(Register(low @ ..0x40), offset) => (dw::DW_CFA_offset.0 | low as u8, None, Some(offset / -WORD)),
+            Offset(register, offset) => (dw::DW_CFA_offset_extended.0, Some(register), Some(offset / -WORD)),
+            Restore(Register(low @ ..0x40)) => (dw::DW_CFA_restore.0 | low as u8, None, None),
+            Restore(register) => (dw::DW_CFA_restore_extended.0, Some(register), None),
+            NegateRaState => (dw::DW_CFA_AARCH64_negate_ra_state.0, None, None),
+            other => unreachable!("no step becomes {other:?}"),
+        };
+        self.bytes.push(code);
+        register.inspect(|it| self.number(it.0.into()));
+        number.inspect(|&it| self.number(it as u32));
+    }
+}
+
+pub fn add(image: &mut Image) {
     let (functions, container, info) = (image.contents.functions, image.container_info(), image.architecture_info());
     if functions.is_empty() {
-        return Ok(());
+        return;
     }
-    let mut common = CommonInformationEntry::new(
-        Encoding { address_size: 8, format: Format::Dwarf32, version: 1 },
-        info.instruction_align,
-        -8,
-        info.return_address,
-    );
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | container.unwind_distance;
-    common.add_instruction(CallFrameInstruction::Cfa(info.stack_pointer, info.pushed_by_call));
-    if info.pushed_by_call > 0 {
-        common.add_instruction(CallFrameInstruction::Offset(info.return_address, -info.pushed_by_call));
-    }
-    let mut table = FrameTable::default();
-    let mut plain = None;
-    for function in functions {
-        let mut entry = describe(function);
-        let own = match image.handling.get(&function.symbol) {
-            None => *plain.get_or_insert_with(|| table.add_cie(common.clone())),
-            Some(handling) => {
-                let [personality, lsda] =
-                    [handling.personality, handling.table].map(|it| Address::Symbol { symbol: it.index(), addend: 0 });
-                let mut common = common.clone();
-                (common.personality, common.lsda_encoding) =
-                    (Some((INDIRECT, personality)), Some(common.fde_address_encoding));
-                entry.lsda = Some(lsda);
-                table.add_cie(common)
-            }
-        };
-        table.add_fde(own, entry);
-    }
-    let mut written = EhFrame(DwarfSection::default());
-    table.write_eh_frame(&mut written)?;
-
     let id = image.add_usual_section(Role::Unwind);
-    let anchor = if container.has_subtractors {
-        image.add_entry("ltmp_unwind".into(), Some((id, 0)))
-    } else {
-        EntryId::default()
+    let mut table = Table {
+        bytes: Vec::with_capacity(64 * (1 + functions.len())),
+        fixups: Vec::with_capacity(functions.len()),
+        info,
+        distance: (
+            dw::DW_EH_PE_pcrel | container.unwind_distance,
+            if container.unwind_distance == dw::DW_EH_PE_sdata4 { 4 } else { 8 },
+        ),
+        anchor: container.has_subtractors.then(|| image.add_entry("ltmp_unwind".into(), Some((id, 0)))),
     };
-    image.sections[id].append(written.0.bytes.slice(), 8);
-    for relocation in written.0.relocations {
-        let RelocationTarget::Symbol(function) = relocation.target else { continue };
-        let target = [Target::Own, Target::Entry][usize::from(container.has_subtractors)](EntryId::new(function));
-        let is_in_got = container.has_subtractors && relocation.eh_pe == Some(INDIRECT);
-        let kind = if is_in_got { FixupKind::ToGot } else { FixupKind::Relative(relocation.size, anchor) };
-        let offset = relocation.offset as u64;
-        image.sections[id].fixups.push(Fixup { offset, kind, target, addend: 0 });
+    let (mut plain, mut by_personality) = (None, hashbrown::HashMap::new());
+    for function in functions {
+        let handling = image.handling.get(&function.symbol);
+        let common = match handling.map(|it| it.personality) {
+            None => *plain.get_or_insert_with(|| table.common(None)),
+            Some(routine) => *by_personality.entry(routine).or_insert_with(|| table.common(Some(routine))),
+        };
+        table.function(function, common, handling.map(|it| it.table));
     }
+    let section = &mut image.sections[id];
+    (section.size, section.align, section.bytes, section.fixups) =
+        (table.bytes.len() as u64, 8, table.bytes, table.fixups);
     if container.has_compact_unwind {
         let id = image.add_usual_section(Role::CompactUnwind);
         for function in functions {
@@ -75,7 +152,6 @@ pub fn add(image: &mut Image) -> Written<()> {
             );
         }
     }
-    Ok(())
 }
 
 /// The steps of a function, each with its offset, less those that change nothing.
@@ -99,10 +175,4 @@ pub fn instructions(function: &CompiledFunction) -> impl Iterator<Item = (u32, C
         };
         Some((at, instruction))
     })
-}
-
-fn describe(function: &CompiledFunction) -> FrameDescriptionEntry {
-    let mut entry = FrameDescriptionEntry::new(address(function.symbol, 0), function.code.len() as u32);
-    instructions(function).for_each(|(at, instruction)| entry.add_instruction(at, instruction));
-    entry
 }

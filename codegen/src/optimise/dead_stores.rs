@@ -11,6 +11,9 @@ use crate::ssa::{Graph, Kind, Value};
 const MAX_REMEMBERED: usize = 8;
 
 pub(crate) fn run(input: Input, graph: &mut Graph) {
+    if !graph.nodes.iter().any(|node| is_plain_store(node.kind)) {
+        return;
+    }
     let mut overwritten: Vec<Extent> = Vec::new();
     for position in 0..graph.order.len() {
         overwritten.clear();

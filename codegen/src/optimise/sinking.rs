@@ -32,7 +32,11 @@ pub struct Sinking {
 
 impl Sinking {
     pub fn run(&mut self, graph: &mut Graph) {
-        if graph.order.len() == 1 {
+        let has_candidate = |&block: &Block| {
+            matches!(graph.blocks[block].terminator, Terminator::Branch(test, _)
+                if graph.nodes_of(block).any(|(value, node)| value != test && matches!(node.kind, Kind::Pure(_) | Kind::Load(_))))
+        };
+        if !graph.order.iter().any(has_candidate) {
             return;
         }
         refill(&mut self.readers, graph.nodes.len(), Readers::NONE);

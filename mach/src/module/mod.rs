@@ -83,11 +83,17 @@ struct Interner<T> {
     hasher: DefaultHashBuilder,
 }
 
+/// So many items need no table, and a JIT's modules seldom have more.
+const FEW: usize = 4;
+
 impl<T: Hash> Interner<T> {
     fn find<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
     where
         T: PartialEq<K>,
     {
+        if self.items.len() <= FEW {
+            return self.items.iter().position(|item| *item == *key);
+        }
         self.table.find(self.hasher.hash_one(key), |&at| self.items[at as usize] == *key).map(|&at| at as usize)
     }
 
@@ -97,8 +103,11 @@ impl<T: Hash> Interner<T> {
     {
         self.find(key).unwrap_or_else(|| {
             let Self { items, table, hasher } = self;
-            table.insert_unique(hasher.hash_one(key), items.len() as u32, |&at| hasher.hash_one(&items[at as usize]));
             items.push(key.to_owned());
+            let hash = |&at: &u32| hasher.hash_one(&items[at as usize]);
+            for at in if items.len() > FEW { table.len() as u32..items.len() as u32 } else { 0..0 } {
+                table.insert_unique(hash(&at), at, hash);
+            }
             items.len() - 1
         })
     }
