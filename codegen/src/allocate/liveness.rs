@@ -314,11 +314,16 @@ impl Liveness {
             }
             _ => return,
         };
+        let is_back_edge = matches!(instr.opcode, Opcode::Jump) && code.successors[block.index()][0] <= block;
         for (input, destination) in inputs.iter().zip(code.operands(destinations)) {
             // Of several, one in the loop that the value is defined in matters most.
             let value = &mut self.values[input.vreg];
             if value.flows_to == VReg::NONE || code.blocks[value.block].innermost == code.blocks[block].innermost {
                 value.flows_to = destination.vreg;
+            }
+            // A move on the way round the loop would cost more than one after it.
+            if is_back_edge && value.hinted_at >= code.loop_span(code.blocks[block].innermost).end {
+                value.hint = PReg::NONE;
             }
         }
     }

@@ -16,6 +16,10 @@ impl Display for Module {
         write_types(out, self)?;
         // By name, since a symbol's number depends on where the text first mentions it.
         let mut externs: Vec<Symbol> = self.symbols().filter(|&symbol| !self.defines(symbol)).collect();
+        // A routine that is generated may have been declared too, in order to be called.
+        let entry = self.runtime().symbol(crate::RuntimeSymbol::Entry);
+        let is_declared = |&it: &Symbol| Some(it) != entry && self.symbol_info(it).signature.is_some();
+        externs.extend(self.runtime().generated_symbols().filter(is_declared));
         externs.sort_by_key(|&symbol| self.symbol_name(symbol));
         for symbol in externs {
             let (marks, name) = (marks(self, symbol), SymbolText(self, symbol));
