@@ -64,7 +64,7 @@ pub struct Contents<'a> {
 /// The bytes of a position-independent object.
 pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
     let mut image = layout::lay_out(contents)?;
-    unwind::add(&mut image);
+    unwind::add(&mut image).map_err(failed)?;
     debug::add(&mut image);
     file::write(image).map_err(failed)
 }
@@ -72,7 +72,7 @@ pub fn write_object(contents: Contents) -> Result<Vec<u8>, Error> {
 /// The sections that a program loads, with their symbols and relocations, for the JIT.
 pub fn image_for_memory(contents: Contents) -> Result<image::Image, Error> {
     let mut image = layout::lay_out(contents)?;
-    unwind::add(&mut image);
+    unwind::add(&mut image).map_err(failed)?;
     Ok(image)
 }
 

@@ -4,6 +4,7 @@ use gimli::write::CallFrameInstruction;
 use gimli::{DwEhPe, Register, constants as dw};
 use mach::compiled::{CompiledFunction, UnwindStep};
 
+use crate::Written;
 use crate::architecture::ArchitectureInfo;
 use crate::exceptions::INDIRECT;
 use crate::image::{EntryId, Fixup, FixupKind, Image, Role, Target};
@@ -113,10 +114,14 @@ impl Table {
     }
 }
 
-pub fn add(image: &mut Image) {
+pub fn add(image: &mut Image) -> Written<()> {
     let (functions, container, info) = (image.contents.functions, image.container_info(), image.architecture_info());
     if functions.is_empty() {
-        return;
+        return Ok(());
+    }
+    let is_misaligned = |step| matches!(step, UnwindStep::Saved { below_cfa, .. } if below_cfa as i32 % WORD != 0);
+    if functions.iter().flat_map(|function| &function.unwind).any(|&(_, step)| is_misaligned(step)) {
+        return Err("a register is saved where an unwind table cannot say".into());
     }
     let id = image.add_usual_section(Role::Unwind);
     let mut table = Table {
@@ -152,6 +157,7 @@ pub fn add(image: &mut Image) {
             );
         }
     }
+    Ok(())
 }
 
 /// The steps of a function, each with its offset, less those that change nothing.
