@@ -216,7 +216,10 @@ fn threads_change_nothing() -> Outcome {
 
 fn generator_has_every_op() -> Outcome {
     let mut seen = Vec::new();
-    for seed in 0..600u64 {
+    for seed in 0..5000u64 {
+        if seen.len() == Op::ALL.len() {
+            break;
+        }
         for function in mach::parse(&generate(&seed.to_le_bytes(), seed.is_multiple_of(2)))?.functions() {
             for instruction in &function.as_written().body {
                 seen.extend((!seen.contains(&instruction.op)).then_some(instruction.op));

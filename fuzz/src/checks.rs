@@ -164,8 +164,8 @@ pub fn agrees_with_interpreter(text: &str, runner: &mut Runner) -> Verdict {
 /// The symbolic checker accepts each allocation, and each kind of object can be written, with debug information.
 pub fn allocates_soundly(text: &str) -> Verdict {
     judge(|| {
-        let module = valid(text, &TARGETS[0])?;
         let has_ops = |triple: &str| triple.starts_with("x86_64") || !text.contains("f80.");
+        let module = valid(text, plain_targets().find(|it| has_ops(it.triple)).expect("x86-64 has all ops"))?;
         plain_targets().filter(|it| has_ops(it.triple)).try_for_each(|target| compile_checked(&module, target))?;
         for triple in plain_targets().map(|target| &target.triple).chain(MACH_O).filter(|it| has_ops(it)) {
             let mut options = Options::for_target(triple).expect("the target has a back end").debug(true);

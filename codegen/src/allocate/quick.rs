@@ -147,6 +147,8 @@ impl Pass<'_> {
         if !self.code.debug.marks.is_empty() {
             self.out.blocks[block].entry = self.snapshot();
         }
+        // A landing pad reads slots, so even what the call leaves in its register is stored first.
+        let invokes = matches!(self.code.terminator(block).opcode, Opcode::Invoke(_));
         for at in instrs.start..instrs.end {
             self.at = at;
             self.mark_start();
@@ -154,8 +156,19 @@ impl Pass<'_> {
                 self.leave_block(instrs.end);
             } else if at == instrs.start {
                 self.dirty.iter().for_each(|reg| self.spill(reg));
+            } else if invokes && at + 2 == instrs.end {
+                self.spill_outliving(instrs.end);
             }
             self.instruction::<true>();
+        }
+    }
+
+    #[inline]
+    fn spill_outliving(&mut self, end: u32) {
+        for reg in self.dirty.iter() {
+            if self.out.intervals.all[self.holder(reg)].end > end {
+                self.spill(reg);
+            }
         }
     }
 
@@ -167,11 +180,7 @@ impl Pass<'_> {
             self.out.blocks[self.block].exit = self.snapshot();
             return self.occupied.iter().for_each(|reg| self.release(reg));
         }
-        for reg in self.dirty.iter() {
-            if self.out.intervals.all[self.holder(reg)].end > end {
-                self.spill(reg);
-            }
-        }
+        self.spill_outliving(end);
         if !matches!(terminator.opcode, Opcode::Jump) {
             return;
         }
