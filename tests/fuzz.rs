@@ -143,7 +143,8 @@ fn campaign(
             Verdict::Passed => passed += 1,
             Verdict::Discarded(reason) => discarded.entry(reason).or_default().push(seed),
             failure => {
-                eprintln!("{name}: seed {seed} fails, reducing it");
+                let kind = failure.to_string();
+                eprintln!("{name}: seed {seed} fails ({}), reducing it", kind.lines().next().unwrap_or_default());
                 let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.mach"));
                 fs::write(&path, reduce(&text, &mut check).unwrap_or(text))?;
                 return Err(format!("seed {seed}: {failure}\nreduced to {}", path.display()).into());

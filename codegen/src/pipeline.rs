@@ -213,6 +213,10 @@ impl MiddleEnd {
             licm::run(graph);
             done("licm", graph)?;
         }
+        if input.runs(Optimisation::StrengthReduction) && strength_reduction::run(input, graph) {
+            self.dead_code.run(input, graph);
+            done("strength_reduction", graph)?;
+        }
         if input.runs(Optimisation::Increments) {
             self.increments.run(graph);
             done("increments", graph)?;

@@ -46,6 +46,7 @@ optimisations! {
     Twins "twins",
     ExtendingLoads "extending_loads",
     Licm "licm",
+    StrengthReduction "strength_reduction",
     Increments "increments",
     StackColouring "lower/stack_colouring",
     LoadSinking "select/load_sinking",

@@ -66,6 +66,16 @@ fn case(optimisation: Optimisation) -> (&'static str, &'static str, Stage, &'sta
         Optimisation::ExtendingLoads => {
             in_ssa("func @f(%p: i64) -> i64 { %x = load.u8 [%p]; %y = sext8 %x; return %y }", "sext8")
         }
+        Optimisation::StrengthReduction => in_ssa(
+            "func @f(%p: i64, %n: i64) {
+                %i = const 0
+                label top
+                %offset = mul %i, 24; %at = add %p, %offset; store.i64 [%at], 0; %i = add %i, 1
+                if ne %i, %n { jump top }
+                return
+            }",
+            "mul v2, 24",
+        ),
         Optimisation::Increments => (
             arm64,
             "func @f(%p: i64) {

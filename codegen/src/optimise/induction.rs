@@ -14,8 +14,10 @@ pub(super) struct Counter {
     /// The phi plus `step`, which the one back edge brings.
     pub next: Value,
     pub step: i64,
-    latch: Block,
-    header: Block,
+    /// The blocks that jump to the header: from outside, and from within.
+    pub entry: Block,
+    pub latch: Block,
+    pub header: Block,
 }
 
 impl Counter {
@@ -34,7 +36,7 @@ impl Counter {
         let is_sum =
             node.kind == Kind::Pure(Op::Add) && graph.resolve(node.args[0]) == phi && !graph.touches_roots(node);
         let step = graph.constant(graph.resolve(node.args[1])).filter(|_| is_sum)?;
-        Some(Self { first, next, step, latch, header })
+        Some(Self { first, next, step, entry, latch, header })
     }
 
     /// Some tests that each full round makes, with their outcomes then.

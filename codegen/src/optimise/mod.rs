@@ -29,6 +29,7 @@
 //! | `twins` | Brings a quotient and its remainder together, and a sum and the test of its overflow |
 //! | `extending_loads` | Lets a load do the extension that follows it |
 //! | `licm` | Loop-invariant code motion: hoists to the preheader |
+//! | `strength_reduction` | Steps pointers in place of a counter that only indexes arrays |
 //! | `increments` | Lets a loop's counter be stepped in its own register |
 //!
 //! The other files serve those.
@@ -70,6 +71,7 @@ mod scoped_table;
 mod simplify;
 mod sinking;
 mod slot_promotion;
+pub mod strength_reduction;
 pub mod twins;
 pub mod unrolling;
 mod value_ranges;

@@ -63,7 +63,7 @@ impl Graph {
     }
 
     /// Adds a phi to a block, given every block that jumps to it, each with its argument.
-    pub(super) fn add_phi(&mut self, block: Block, ty: Type, arguments: &[(Block, Value)]) -> Value {
+    pub fn add_phi(&mut self, block: Block, ty: Type, arguments: &[(Block, Value)]) -> Value {
         let phis = self.blocks[block].phis;
         let phi = self.new_node(Node { block, ..Node::new(Kind::Phi(phis.len() as u32), ty, [Value::NONE; 3]) });
         self.blocks[block].phis = extended(&mut self.lists, phis, &[phi]);

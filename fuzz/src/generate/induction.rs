@@ -23,7 +23,7 @@ struct Counted {
 
 impl Generator<'_> {
     /// A loop has a dozen of these choices. With many flaws, an optimiser would give up for one that it does see.
-    fn flawed<T: Clone>(&mut self, right: T, flaws: &[T]) -> T {
+    pub(super) fn flawed<T: Clone>(&mut self, right: T, flaws: &[T]) -> T {
         if self.choices.one_in(10) { self.choices.pick(flaws) } else { right }
     }
 

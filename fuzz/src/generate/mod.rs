@@ -26,6 +26,7 @@ mod loops;
 mod memory;
 mod plain;
 mod reentry;
+mod sweeps;
 mod terms;
 mod unwinding;
 mod vectors;

@@ -2,7 +2,7 @@
 
 use mach::Type;
 
-use super::{Generator, I32};
+use super::{Generator, I32, I64};
 
 /// The library's descriptions of `int`, `unsigned` and `float`.
 const TYPES: [&str; 3] = ["@_ZTIi", "@_ZTIj", "@_ZTIf"];
@@ -37,7 +37,7 @@ impl Generator<'_> {
 
     pub(super) fn throw(&mut self) {
         if self.may_unwind() || !self.pads.is_empty() {
-            let (test, ty) = (self.expression(super::I64, 1), self.choices.pick(&TYPES));
+            let (test, ty) = (self.expression(I64, 1), self.choices.pick(&TYPES));
             self.publish_hash();
             emit!(self, "{}call @throw_if({test}, {ty})", self.unwind());
         }
@@ -49,6 +49,26 @@ impl Generator<'_> {
             if this.choices.one_in(2) { this.some_call() } else { this.throw() }
         };
         self.with_pad(body, Self::statements);
+    }
+
+    /// Values that are computed just before a call that may throw, and that its pad reads. Shifts and divisions have
+    /// fixed registers on x86-64, and so push the others into those that the call preserves.
+    pub(super) fn values_for_pad(&mut self) {
+        let first = self.variables.len();
+        for _ in 0..self.choices.pick(&[2, 8, 16, 24]) {
+            let (x, y) = (self.input(Type::I64), self.input(Type::I64));
+            let computation = match self.choices.below(3) {
+                0 => format!("lsl {x}, {y}"),
+                1 => format!("udiv {x}, {}", self.temporary(Type::I64, format!("or {y}, 1"))),
+                _ => format!("xor {x}, {y}"),
+            };
+            let value = self.temporary(Type::I64, computation);
+            self.define(I64, &value);
+        }
+        self.with_pad(Self::throw, |this| this.observe_from(0));
+        if self.choices.one_in(2) {
+            self.variables.truncate(first);
+        }
     }
 
     pub(super) fn with_pad(&mut self, body: impl FnOnce(&mut Self), handler: fn(&mut Self)) {
