@@ -56,6 +56,7 @@ impl Constant {
         Constant::Bits(if ty.is_vector() { Type::I64x2 } else { ty }, bits)
     }
 }
+
 /// For debuggers: what a variable's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
@@ -406,6 +407,7 @@ impl Code {
             other => unreachable!("{other:?} is no vector"),
         }
     }
+
     /// Where an exception in a block goes.
     pub fn handler(&self, block: BlockId) -> Option<BlockId> {
         self.regions[self.blocks[block].region].handler

@@ -50,6 +50,7 @@ pub(crate) const VECTORS: [Type; 6] = [Type::I8x16, Type::I16x8, Type::I32x4, Ty
 
 /// Literals of `vpermute`, with digits in range and out of it.
 pub(crate) const PERMUTATIONS: [i64; 6] = [0, 1, -1, 0x1032, 0x0123_4567_89ab_cdef, 0x7e19_c4d2_05b8_3fa6];
+
 /// Each power of two and its neighbours, with either sign, and a few numbers that are near none.
 pub(crate) fn numbers() -> Vec<i64> {
     let near_powers = (0..64).flat_map(|power| [-1, 0, 1].map(|step| (1i64 << power).wrapping_add(step)));

@@ -45,6 +45,7 @@ impl Operand {
     pub fn literal_bits(self) -> Option<i64> {
         if let Given::Typed(Arg::Const(_, bits)) = self.0 { Some(bits) } else { None }
     }
+
     /// A literal that cannot have the wanted type keeps its own.
     #[inline]
     pub(crate) fn settle(self, wanted: Type) -> Arg {

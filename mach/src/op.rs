@@ -450,6 +450,7 @@ impl Op {
     pub fn is_extended(self) -> bool {
         self.has(EXTENDED)
     }
+
     /// Of a vector op: the operand that names lanes, and must be a literal.
     pub fn literal_operand(self) -> Option<usize> {
         match self {
@@ -458,6 +459,7 @@ impl Op {
             _ => None,
         }
     }
+
     #[inline]
     pub fn commutes(self) -> bool {
         self.has(COMMUTES)

@@ -193,6 +193,12 @@ keywords! {
 }
 
 impl Chunk {
+    /// Whether a load fills a wider register with its sign.
+    #[doc(hidden)]
+    pub const fn is_signed(self) -> bool {
+        matches!(self, Chunk::I8 | Chunk::I16 | Chunk::I32)
+    }
+
     /// The size in memory.
     pub const fn bytes(self) -> u32 {
         match self {

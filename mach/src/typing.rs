@@ -116,6 +116,7 @@ impl Op {
         }
     }
 }
+
 fn other_of_same_width(ty: Type) -> Type {
     match ty {
         Type::I32 => Type::F32,

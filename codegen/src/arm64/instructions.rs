@@ -201,8 +201,7 @@ instructions! {
         vector_slide() [d: VECTOR] [n, m] (from: Element)
             => 0x6e00_0000 | from.offset() << 11 | dnm(d, n, m), "ext {}, {}, {}, #{}", B16.of(d), B16.of(n), B16.of(m), from.offset();
 
-
-load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | at.bits() | dn(d, n), "ld{}", at.text(at.transfer(), d, n);
+        load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | at.bits() | dn(d, n), "ld{}", at.text(at.transfer(), d, n);
         store() [] [t, n] (at: Offset) => at.transfer().store() | at.bits() | dn(t, n), "st{}", at.text(at.transfer().stored(), t, n);
         load_indexed() [d: at.transfer().written()] [n, m] (at: Index)
             => at.transfer().load() | at.bits() | dnm(d, n, m), "ld{}", at.text(at.transfer(), d, n, m);
@@ -268,7 +267,7 @@ load() [d: at.transfer().written()] [n] (at: Offset) => at.transfer().load() | a
         load_literal(p: Precision) [d: FLOAT] [] (to: Label) => Reach::Branch19.of(0x1c00_0000 | p.bits() << 8 | d.number(), to), "ldr {}, {to}", p.of(d);
         load_literal_vector() [d: VECTOR] [] (to: Label) => Reach::Branch19.of(0x9c00_0000 | d.number(), to), "ldr {}, {to}", Vector.of(d);
 
-/// The distance from one label to another, as data.
+        /// The distance from one label to another, as data.
         distance() [] [] (to: Label, from: Label) => Reach::Word.between(to, from), ".word {to} - {from}";
     }
 }

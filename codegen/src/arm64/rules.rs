@@ -156,6 +156,7 @@ impl matcher::Context for Selector<'_, Arm64> {
     fn amount(&mut self, lanes: Lanes, count: i64) -> Option<Amount> {
         Amount::new(lanes, count)
     }
+
     fn page(&mut self, Address(symbol, offset): Address) -> Reg {
         self.constant_vreg(Constant::Page(symbol, offset))
     }

@@ -57,6 +57,7 @@ impl InstructionSetCode for Arm64 {
     fn spill_vector(asm: &mut Assembler, Memory { base, offset }: Memory, from: PReg) {
         transfer(asm, true, Vector, from, base, offset.into());
     }
+
     fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64) {
         add_constant(asm, to, base, offset, SCRATCH2);
     }

@@ -53,8 +53,7 @@ edges! {
     Element: each(BITS, |lanes, number| Some(Element::new(lanes, number)));
     Amount: each(BITS, Amount::new);
     Filler: [0, 1, 31, 32, 255].map(Filler).into();
-
-Whole: vec![Symbol::new(0).into()];
+    Whole: vec![Symbol::new(0).into()];
 }
 
 #[test]

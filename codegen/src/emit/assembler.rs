@@ -5,11 +5,11 @@
 
 use std::fmt;
 
-use hashbrown::HashMap;
 use mach::collections::Span;
 use mach::compiled::{CompiledFunction, Listed, Relocation, RelocationKind};
 use mach::{Module, RuntimeNumber, RuntimeSymbol, Symbol};
 
+use super::literals::Pool;
 use super::relaxation::Relaxation;
 use super::unwind::Unwinding;
 use super::{Memory, Target};
@@ -113,13 +113,16 @@ pub struct AssemblerBuffers {
     pub(super) labels: Vec<u32>,
     pub(super) references: Vec<(u32, Referring<()>)>,
     pub(super) relaxation: Relaxation,
-    literals: Vec<(i64, Label)>,
-    literal_labels: HashMap<i64, Label>,
-    vectors: Vec<([i64; 2], Label)>,
-    vector_labels: HashMap<[i64; 2], Label>,
+    literals: Pool<1>,
+    vectors: Pool<2>,
     /// The entries of the jump tables that come after the code, each with its table.
     tables: Vec<(Label, Label)>,
     pub(super) unwinding: Unwinding,
+}
+
+fn new_label(labels: &mut Vec<u32>) -> Label {
+    labels.push(u32::MAX);
+    Label::new(labels.len() - 1)
 }
 
 pub struct Assembler<'a> {
@@ -207,8 +210,7 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn label(&mut self) -> Label {
-        self.buffers.labels.push(u32::MAX);
-        Label::new(self.buffers.labels.len() - 1)
+        new_label(&mut self.buffers.labels)
     }
 
     #[inline]
@@ -244,32 +246,26 @@ impl<'a> Assembler<'a> {
 
     /// The label of eight bytes that come after the function's code.
     pub fn literal(&mut self, bits: i64) -> Label {
-        if let Some(&label) = self.buffers.literal_labels.get(&bits) {
-            return label;
-        }
-        let label = self.label();
-        self.buffers.literal_labels.insert(bits, label);
-        self.buffers.literals.push((bits, label));
-        label
+        self.buffers.literals.label([bits], || new_label(&mut self.buffers.labels))
     }
 
     /// The same for the two halves of a vector.
     pub fn vector_literal(&mut self, halves: [i64; 2]) -> Label {
-        if let Some(&label) = self.buffers.vector_labels.get(&halves) {
-            return label;
-        }
-        let label = self.label();
-        self.buffers.vector_labels.insert(halves, label);
-        self.buffers.vectors.push((halves, label));
-        label
+        self.buffers.vectors.label(halves, || new_label(&mut self.buffers.labels))
     }
 
-    fn quad(&mut self, bits: i64) {
-        if self.is_listing {
-            self.list(format!(".quad {bits:#x}"));
+    fn write_literals<const WORDS: usize>(&mut self, literals: Vec<([i64; WORDS], Label)>) {
+        for (words, label) in literals {
+            self.bind(label);
+            for bits in words {
+                if self.is_listing {
+                    self.list(format!(".quad {bits:#x}"));
+                }
+                self.data(|asm| asm.out.code.extend(bits.to_le_bytes()));
+            }
         }
-        self.data(|asm| asm.out.code.extend(bits.to_le_bytes()));
     }
+
     /// The label of a jump table that comes after the function's code.
     pub fn table(&mut self, labels: &[Label]) -> Label {
         let table = self.label();
@@ -284,15 +280,9 @@ impl<'a> Assembler<'a> {
             return;
         }
         T::align_data(self);
-        (self.buffers.literal_labels, self.buffers.vector_labels) = (HashMap::new(), HashMap::new());
-        for (halves, label) in std::mem::take(&mut self.buffers.vectors) {
-            self.bind(label);
-            halves.into_iter().for_each(|half| self.quad(half));
-        }
-        for (bits, label) in std::mem::take(&mut self.buffers.literals) {
-            self.bind(label);
-            self.quad(bits);
-        }
+        let (vectors, literals) = (self.buffers.vectors.take(), self.buffers.literals.take());
+        self.write_literals(vectors);
+        self.write_literals(literals);
         for entries in std::mem::take(&mut self.buffers.tables).chunk_by(|a, b| a.1 == b.1) {
             self.bind(entries[0].1);
             self.data(|asm| entries.iter().for_each(|&(label, table)| T::table_entry(asm, label, table)));

@@ -13,6 +13,7 @@ mod exceptions;
 mod frame;
 mod layout;
 mod leftovers;
+mod literals;
 mod managed;
 mod moves;
 #[cfg(any(test, feature = "probe"))]

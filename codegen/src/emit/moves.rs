@@ -88,6 +88,7 @@ impl<T: Target> Emitter<'_, T> {
             T::spill(&mut self.asm, to, &[scratch]);
         }
     }
+
     /// `direction` gives the slots to copy to and from, around a call that returns twice.
     #[inline]
     pub(super) fn copy_backups(&mut self, call: usize, direction: fn(&Backup) -> (u32, u32)) {

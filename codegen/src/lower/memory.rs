@@ -101,8 +101,7 @@ impl Lowerer<'_> {
             _ => first,
         };
         self.cursor.graph.nodes[value].args[1] = first;
-        let is_signed = matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
-        if is_signed && op.result().is_some() && chunk.bytes() * 8 < ty.bits() {
+        if chunk.is_signed() && op.result().is_some() && chunk.bytes() * 8 < ty.bits() {
             let unsigned = self.cursor.push(Kind::Atomic(access, ordering), ty.plain(), [base, first, second]);
             let signed = self.cursor.extend(chunk, unsigned);
             self.replace(value, signed);

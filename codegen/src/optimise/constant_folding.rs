@@ -77,8 +77,7 @@ pub(super) fn fold_load(input: Input, graph: &mut Graph, load: Value) -> Option<
     }
     match input.data.load(input.module, symbol, i64::from(offset) + i64::from(access.offset), access.chunk)? {
         Contents::Bits(bits) => {
-            let is_signed = matches!(access.chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
-            let above = if is_signed { 64 - 8 * access.chunk.bytes() } else { 0 };
+            let above = if access.chunk.is_signed() { 64 - 8 * access.chunk.bytes() } else { 0 };
             Some(graph.number(ty, ty.normalise((bits as i64) << above >> above)))
         }
         // Code reaches any other symbol through a table, which is no better.

@@ -38,8 +38,7 @@ impl Piece {
     /// Its value when each of its bytes is this one.
     pub fn filled_with(self, byte: u8) -> i64 {
         let (all, above) = (u64::from_le_bytes([byte; 8]), 64 - 8 * self.chunk.bytes().min(8));
-        let is_signed = matches!(self.chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
-        if is_signed { all as i64 >> above } else { (all >> above) as i64 }
+        if self.chunk.is_signed() { all as i64 >> above } else { (all >> above) as i64 }
     }
 }
 
@@ -242,6 +241,7 @@ fn assemble_vectors(to: &mut impl Builder, pieces: &[(Piece, Value)], offset: u3
     let [low, high] = [offset, offset + 8].map(|at| scalar(at, Chunk::I64, Type::I64));
     to.binary(Op::Vpair, ty, low, high)
 }
+
 /// What a load at an offset gives, from the contents of the pieces that it overlaps.
 #[inline]
 pub(super) fn assemble(to: &mut impl Builder, pieces: &[(Piece, Value)], offset: u32, chunk: Chunk, ty: Type) -> Value {

@@ -93,6 +93,7 @@ macro_rules! selection_methods {
             let gathered = mach::vectors::compute(Op::Vpermute, ty, ty, [numbers, lanes as u128, 0]).bits;
             mach::vectors::halves(gathered)[usize::from(half != 0)]
         }
+
         fn upper_clear(&mut self, value: Value) -> Option<()> {
             self.has_clear_upper_half(value).then_some(())
         }

@@ -32,9 +32,11 @@ pub(crate) trait Rules: Sized {
     fn lower_load_pair(_: &mut Selector<Self>, _: Access) -> Option<[VReg; 2]> {
         None
     }
+
     fn lower_store_pair(_: &mut Selector<Self>, _: Access, _: [Value; 2]) -> Option<()> {
         None
     }
+
     fn lower_atomic(
         selector: &mut Selector<Self>,
         access: Access,
@@ -45,6 +47,7 @@ pub(crate) trait Rules: Sized {
     fn lower_extended(_: &mut Selector<Self>, _: Op, _: Type, _: [Value; 3]) -> Option<VReg> {
         None
     }
+
     fn lower_fence(selector: &mut Selector<Self>, op: Op) -> Option<()>;
     /// The result of the op whose overflow `test` is of, and the test for that overflow or, unless `holds`, for none.
     fn lower_checked(

@@ -53,6 +53,7 @@ macro_rules! pattern_methods {
         fn lane_width(&mut self, ty: Type) -> i64 {
             ty.lane_bits().into()
         }
+
         fn bits(&mut self, ty: Type) -> i64 {
             ty.bits().into()
         }

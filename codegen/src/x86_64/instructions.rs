@@ -197,8 +197,7 @@ instructions! {
         vector_load(what: Portion) [d: VECTOR] [] {from} () => prefixed(what.bits()).between(d, from), "{what} {}, {}", Quad.at(from), Quad.of(d);
         vector_store() [] [s] {to} () => Bytes::new(0x0f11).between(s, to), "movups {}, {}", Quad.of(s), Quad.at(to);
 
-
-exchange(size: Size) [d: TIED_INT] [_x] {at} () => size.op(0x86).between(d, at), "xchg{size} {}, {}", size.of(d), size.at(at);
+        exchange(size: Size) [d: TIED_INT] [_x] {at} () => size.op(0x86).between(d, at), "xchg{size} {}, {}", size.of(d), size.at(at);
         lock() [] [] () => Bytes::new(0xf0), "lock";
         exchange_add(size: Size) [d: TIED_INT] [_x] {at} () => size.op(0x0fc0).between(d, at), "xadd{size} {}, {}", size.of(d), size.at(at);
         compare_exchange(size: Size) [_old: INT => RAX] [_expected => RAX, new] {at} ()
@@ -222,7 +221,7 @@ exchange(size: Size) [d: TIED_INT] [_x] {at} () => size.op(0x86).between(d, at),
         vector_choose(cond: Cond) [d: REUSING_VECTOR] [yes, no] () => Sequence(|asm| compound::float_choose(asm, cond, [d, yes, no])), "";
         vector_from(w: Width) [d: VECTOR] [x] () => Sequence(|asm| move_to_float(asm, if w == W32 { Single } else { Double }, d, x)), "";
 
-atomic_add(size: Size) [d: TIED_INT] [_x] {at} () => Sequence(|asm| atomics::add(asm, size, d, at)), "";
+        atomic_add(size: Size) [d: TIED_INT] [_x] {at} () => Sequence(|asm| atomics::add(asm, size, d, at)), "";
         atomic_exchange(size: Size) [_old: INT => RAX] [_expected => RAX, new] {at} () => Sequence(|asm| atomics::compare_and_swap(asm, size, new, at)), "";
         atomic_update(op: Update, size: Size) [_old: INT => RAX] [_guess => RAX, x] {at} () => Sequence(|asm| atomics::update(asm, op, size, x, at)), "";
 
@@ -235,8 +234,7 @@ atomic_add(size: Size) [d: TIED_INT] [_x] {at} () => Sequence(|asm| atomics::add
         extended_push() [] [x] () => Sequence(|asm| extended::push(asm, x)), "";
         extended_pop() [d: VECTOR] [] () => Sequence(|asm| extended::pop(asm, d)), "";
 
-
-push() [] [s] () => Bytes::new(0x50).plus(s), "pushq {}", Quad.of(s);
+        push() [] [s] () => Bytes::new(0x50).plus(s), "pushq {}", Quad.of(s);
         push_imm() [] [] (imm: Imm) => Bytes::new(0x68).with_shortest(imm, Long), "pushq {}", imm.of(Long);
         pop() [d: INT] [] () => Bytes::new(0x58).plus(d), "popq {}", Quad.of(d);
         pop_into() [] [] {to} () => Bytes::new(0x8f).on(0, to), "popq {}", Quad.at(to);

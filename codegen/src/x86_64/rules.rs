@@ -56,6 +56,7 @@ impl Rules for X86_64 {
             _ => return None,
         })
     }
+
     fn lower_test(selector: &mut Selector<Self>, value: Value) -> Option<(Cond, Option<VReg>)> {
         Some((matcher::constructor_lower_test(selector, value), None))
     }
@@ -194,6 +195,7 @@ impl matcher::Context for Selector<'_, X86_64> {
         let mask = mach::vectors::of_lanes(ty, |index| -i128::from(index == lane as u32 % ty.lanes()));
         mach::vectors::halves(mask)[usize::from(half != 0)]
     }
+
     #[inline]
     fn whole_load(&mut self, value: Value) -> Option<(Value, i64)> {
         let (chunk, base, offset) = self.sunk(value)?;

@@ -78,6 +78,7 @@ impl InstructionSetCode for X86_64 {
     fn spill_vector(asm: &mut Assembler, to: Memory, from: PReg) {
         vector_store(asm, from, to.into());
     }
+
     fn address(asm: &mut Assembler, to: PReg, base: PReg, offset: i64) {
         address(asm, to, base, offset as i32);
     }

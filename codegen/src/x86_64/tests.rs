@@ -17,8 +17,7 @@ edges! {
     Wide: vec![Wide(1 << 32), Wide(i64::MIN)];
     Count: [0, 1, 2, 31, 32, 33, 63, 64].map(Count).into();
     Pattern: vec![0, 1, 127, 128, 255];
-
-Callee: vec![Callee(Symbol::new(0))];
+    Callee: vec![Callee(Symbol::new(0))];
     Mode: [(0, 0), (1, 127), (2, 128), (3, -128), (0, -129)]
         .map(|(shift, displacement)| Mode::Memory(Scale::new(shift).unwrap(), displacement))
         .into_iter()

@@ -21,10 +21,6 @@ const EDGES: &[i64] = &[0, 0, -256, -512, 232, 256, 488, 4072, 8168, 16360, 3274
 pub(super) const INTEGER_CHUNKS: &[Chunk] =
     &[Chunk::U8, Chunk::I8, Chunk::U16, Chunk::I16, Chunk::U32, Chunk::I32, Chunk::I64];
 
-pub(super) fn is_signed(chunk: Chunk) -> bool {
-    matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32)
-}
-
 pub(super) fn place(base: &str, offset: i64) -> String {
     format!("[{base} {} {}]", if offset < 0 { '-' } else { '+' }, offset.abs())
 }

@@ -7,7 +7,7 @@ use mach::eval::eval;
 use mach::{Op, Type};
 
 use super::Generator;
-use super::memory::{INTEGER_CHUNKS, is_signed};
+use super::memory::INTEGER_CHUNKS;
 
 /// A set of rows is a `u64`.
 pub(super) const ROWS: usize = 64;
@@ -186,7 +186,7 @@ impl Generator<'_> {
         let ty = self.choices.pick_any([Type::I32, Type::I64].into_iter().filter(|&ty| chunk.suits(ty)));
         let (ty, spare) = (ty.expect("its own type does"), 64 - 8 * chunk.bytes());
         let extended =
-            |it: i64| if is_signed(chunk) { it << spare >> spare } else { ((it as u64) << spare >> spare) as i64 };
+            |it: i64| if chunk.is_signed() { it << spare >> spare } else { ((it as u64) << spare >> spare) as i64 };
         emit!(self, "store.{chunk} [@memory + 8], {}", x.name);
         self.new_term(ty, format!("load.{chunk} [@memory + 8]"), x.values.map(|it| ty.normalise(extended(it))))
     }

@@ -167,6 +167,7 @@ impl Generator<'_> {
         self.observe(Kind::Number(ty), &narrow);
         self.observe_vector(&y);
     }
+
     /// The patterns that instructions with operands of two widths cover.
     fn widened_arithmetic(&mut self) {
         let (narrow, wide) = self.choices.pick(&[0, 1, 2].map(|index| (VECTORS[index], VECTORS[index + 1])));

@@ -267,6 +267,7 @@ impl<'a> Memory<'a> {
     pub fn require_readable(&self, address: i64, size: u64) -> Step {
         self.readable(address, size).map(drop)
     }
+
     /// Writes the low bytes of a value, up to eight.
     pub fn store(&mut self, address: i64, size: u64, value: Value) -> Step {
         let (bytes, defined) = self.writable(address, size)?;

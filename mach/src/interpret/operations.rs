@@ -227,8 +227,7 @@ pub(super) fn binary(op: Op, ty: Type, x: Value, y: Value) -> Value {
 /// What a store and then a load of `chunk` make of `bits`.
 pub(super) fn extended(chunk: Chunk, bits: i64) -> i64 {
     let spare = 64 - 8 * chunk.bytes();
-    let is_signed = matches!(chunk, Chunk::I8 | Chunk::I16 | Chunk::I32);
-    if is_signed { bits << spare >> spare } else { ((bits as u64) << spare >> spare) as i64 }
+    if chunk.is_signed() { bits << spare >> spare } else { ((bits as u64) << spare >> spare) as i64 }
 }
 
 fn require_aligned(chunk: Chunk, address: i64) -> Step {

@@ -6,6 +6,7 @@ use crate::{
 };
 
 const IN_A_STRUCT: &str = "after `...`, a vector is passed in a struct that holds just it";
+
 pub(super) fn check_signature(module: &Module, signature: &Signature) -> Checked {
     let is_plain = signature.has_only_values() && !signature.variadic && !signature.returns_twice;
     require(is_plain || signature.convention == Convention::C, || {
@@ -55,6 +56,7 @@ fn is_wide(signature: &Signature) -> bool {
 fn has_vectors(signature: &Signature) -> bool {
     signature.params.iter().chain(&signature.results).any(|ty| ty.is_vector())
 }
+
 fn same_forms(a: impl Iterator<Item = Form>, b: impl Iterator<Item = Form>) -> bool {
     let plain = |form| if let Form::Value(ty) = form { Form::Value(ty.plain()) } else { form };
     a.map(plain).eq(b.map(plain))

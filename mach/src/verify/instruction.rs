@@ -104,6 +104,7 @@ impl Checker<'_> {
             .find(has_vector)
             .map_or(Ok(()), |it| Err(Error::in_instruction(self.module, function, it, NO_VECTORS)))
     }
+
     /// `personality` is that of the pads so far.
     #[inline]
     fn check_unwinding(&self, at: usize, personality: &mut Option<Arg>) -> Checked {
@@ -343,6 +344,7 @@ fn check_lanes(op: Op, vector: Type, lanes: Arg) -> Checked {
         _ => format!("a lane of {vector} is named by a literal from 0 to {}", count - 1),
     })
 }
+
 pub(super) fn misbuilt(op: Op) -> String {
     format!("`{op}` does not have this form")
 }

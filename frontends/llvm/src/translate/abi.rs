@@ -60,6 +60,7 @@ fn vector_bits(types: &Types, vector: TypeId) -> u64 {
     let (count, lane) = types.lanes(vector);
     types.scalar(lane).map_or(0, |it| u64::from(it.bits()) * count as u64)
 }
+
 /// The forms of a piece's registers. Only a stack on Apple's arm64 shows that one is narrow, but callees rely on its being
 /// extended.
 fn forms_of(types: &Types, piece: TypeId, is_signed: bool) -> impl Iterator<Item = Form> + use<> {
@@ -102,7 +103,7 @@ impl Unit<'_> {
         let (count, lane) = types.lanes(vector);
         let is_packed = (2..=1024).contains(&count)
             && matches!(types.get(lane), Type::Int(8 | 16 | 32 | 64) | Type::Pointer | Type::F32 | Type::F64);
-        let has_avx = || self.source.text.contains("+avx");
+        let has_avx = || *self.has_avx.get_or_init(|| self.source.text.contains("+avx"));
         match vector_bits(types, vector) {
             64 => true,
             ..64 => is_packed && !is_arm64,
@@ -110,6 +111,7 @@ impl Unit<'_> {
             bits => is_packed && bits.is_power_of_two() && (is_arm64 || !has_avx()),
         }
     }
+
     fn pieces(&self, ty: TypeId, at: Offset) -> Result<Vec<TypeId>> {
         let types = &self.types.clone();
         let check = |(piece, _)| match *types.get(piece) {

@@ -134,6 +134,7 @@ impl<'a> Body<'_, 'a> {
             _ => self.long_intrinsic(name, operands, literal, result)?,
         })
     }
+
     /// Those that are not arithmetic.
     fn special(&mut self, name: &str, result: TypeId, arguments: &[Operand<'a>]) -> Result<Option<Parts>> {
         let effect = |this: &mut Self, op: Op| {
@@ -334,6 +335,7 @@ fn saturated_wide(code: &mut Code, x: Part, is_signed: bool) -> Int {
     }
     found
 }
+
 /// The bits of `classes` are: signalling and quiet NaN; negative infinity, normal, subnormal and zero; and then the
 /// positive ones, from zero to infinity.
 fn is_in_classes(code: &mut Code, x: Part, classes: u64) -> Part {

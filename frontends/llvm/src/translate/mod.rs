@@ -33,6 +33,7 @@ mod symbols;
 mod variables;
 mod vectors;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use mach::Module;
@@ -68,6 +69,8 @@ struct Unit<'a> {
     locations: Locations<'a>,
     /// Whether some function has landing pads.
     unwinds: bool,
+    /// Whether some function may use AVX, which passes wide vectors in another way.
+    has_avx: OnceCell<bool>,
 }
 
 impl<'a> Unit<'a> {
@@ -101,6 +104,7 @@ pub fn module<'a>(
         abi: Abi::default(),
         labels: Labels::default(),
         locations,
+        has_avx: OnceCell::new(),
         unwinds: source
             .globals
             .iter()

@@ -195,6 +195,7 @@ impl Code<'_> {
     fn note_small(&mut self, parts: &[Part]) {
         parts.iter().for_each(|&part| self.note(part, Origin::Small));
     }
+
     /// A conversion that reads two lanes of 32 bits, and gives two of 64.
     fn by_halves(&mut self, op: Op, parts: &[Part], to: Shape) -> Parts {
         let convert = |at: usize| {

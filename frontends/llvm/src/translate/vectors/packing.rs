@@ -91,8 +91,8 @@ impl Code<'_> {
     pub fn pack_lanes(&mut self, shape: Shape, lanes: &[Part], inserts_bytes: bool) -> Parts {
         if let Some(Origin::Unpacked(same, parts)) = self.origin(lanes[0]).filter(|_| !shape.is_mask)
             && same[..] == *lanes
-// A lane that is widened with zeros keeps its register.
-&& self.builder.type_of(parts[0]) == shape.ty
+            // A lane that is widened with zeros keeps its register.
+            && self.builder.type_of(parts[0]) == shape.ty
         {
             return parts.clone();
         }
