@@ -13,6 +13,8 @@ use super::runner::{Mode, Request, Runner, describe};
 use super::target::{MACH_O, TARGETS, Target};
 
 const MAX_STEPS: u64 = 1_000_000;
+/// What the generator writes and Apple's arm64 refuses. It packs arguments on the stack, so a caller may be given less.
+const REFUSED_BY_APPLE: [&str; 2] = ["cannot be a variadic argument on Apple", "cannot be a jump on Apple"];
 
 pub enum Verdict {
     Passed,
@@ -171,8 +173,7 @@ pub fn allocates_soundly(text: &str) -> Verdict {
             let mut options = Options::for_target(triple).expect("the target has a back end").debug(true);
             (options.codegen.checks_allocation, options.codegen.disabled) = (true, blame::disabled());
             match machlift::compile(&module, &options) {
-                // The one other thing that the generator writes and a target refuses.
-                Err(error) if error.message().contains("cannot be a variadic argument on Apple") => {}
+                Err(error) if REFUSED_BY_APPLE.iter().any(|it| error.message().contains(it)) => {}
                 compiled => _ = compiled.map_err(|error| failed(format!("{triple}: not compiled"), error))?,
             }
         }
