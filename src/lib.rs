@@ -77,7 +77,8 @@ pub const RUNTIME_FILES: &[(&str, &str)] = &[
 #[cfg(feature = "llvm")]
 pub fn translate_llvm(text: &str, triple: Option<&str>) -> Result<(Module, Options), Error> {
     let given = triple.map(Options::for_target).transpose()?;
-    let (module, triple) = llvm::translate(text, "<LLVM IR>", given.as_ref().map(|it| &it.triple))?;
+    let (module, triple) =
+        llvm::translate(text, "<LLVM IR>", given.as_ref().map(|it| &it.triple), options::has_back_end)?;
     Ok((module, given.map_or_else(|| Options::for_target(&triple.to_string()), Ok)?))
 }
 

@@ -26,6 +26,11 @@ pub struct Options {
     pub(crate) keeps_compiler: bool,
 }
 
+#[cfg(feature = "llvm")]
+pub(crate) fn has_back_end(triple: &Triple) -> bool {
+    Options::for_target(&triple.to_string()).is_ok()
+}
+
 impl Options {
     /// Optimised code for a target triple such as `aarch64-unknown-linux-gnu`, compiled on one thread.
     pub fn for_target(triple: &str) -> Result<Self, Error> {

@@ -79,7 +79,8 @@ impl Source {
             Language::Llvm => {
                 let given = target.triple.as_ref().map(|_| target.options()).transpose()?.map(|it| it.triple);
                 let (module, triple) =
-                    llvm::translate(&self.text, &self.name, given.as_ref()).map_err(|it| self.blame(&it))?;
+                    llvm::translate(&self.text, &self.name, given.as_ref(), crate::options::has_back_end)
+                        .map_err(|it| self.blame(&it))?;
                 return Ok((module, Target { triple: Some(triple.to_string()), ..target.clone() }));
             }
             #[cfg(not(feature = "llvm"))]

@@ -55,6 +55,7 @@ fn main() {
             operations::check(it, target)
         }));
     }
+    trials.push(trial("targets_without_a_back_end", vec![], |_| targets_without_a_back_end()));
     for seed in csmith_seeds() {
         let tools = TARGETS.iter().flat_map(tools).chain(["csmith".into()]).collect();
         trials.push(trial(format!("csmith::{seed}"), tools, move |it| csmith(it, seed)));
@@ -187,6 +188,15 @@ fn csmith(folder: &Path, seed: u32) -> Outcome {
         }
     }
     unreachable!("the series has no end")
+}
+
+fn targets_without_a_back_end() -> Outcome {
+    for triple in ["x86_64-pc-windows-msvc", "arm64-apple-ios", "x86_64-linux-gnux32", "riscv64-linux-gnu", "none"] {
+        let text = format!("target triple = \"{triple}\"");
+        let error = machlift::translate_llvm(&text, None).err().ok_or("it is accepted")?;
+        same((error.kind(), error.offset()), (machlift::ErrorKind::Unsupported, text.find('"')))?;
+    }
+    Ok(())
 }
 
 /// A paragraph of `errors.txt` ends in a comment, whose `^` points at the fault in the line above it.

@@ -45,7 +45,12 @@ pub const BITCODE_ADVICE: &str =
 /// The module, and the target that it is for: `given`, or else the one that the text states, or else this machine.
 ///
 /// Where the text has no debug information of its own, debuggers and errors know it as `file`.
-pub fn translate(text: &str, file: &str, given: Option<&Triple>) -> Result<(Module, Triple)> {
+pub fn translate(
+    text: &str,
+    file: &str,
+    given: Option<&Triple>,
+    has_back_end: fn(&Triple) -> bool,
+) -> Result<(Module, Triple)> {
     if u32::try_from(text.len()).is_err() {
         return refuse(ErrorKind::Limit, 0, "this file is larger than 4 GiB");
     }
@@ -53,7 +58,9 @@ pub fn translate(text: &str, file: &str, given: Option<&Triple>) -> Result<(Modu
     let triple = match (source.triple, given) {
         (None, _) => given.cloned().unwrap_or_else(Triple::host),
         (Some((name, at)), _) => {
-            let Ok(stated) = name.parse::<Triple>() else { return unsupported(at, format!("the target {name}")) };
+            let Some(stated) = name.parse::<Triple>().ok().filter(|it| given.is_some() || has_back_end(it)) else {
+                return unsupported(at, format!("the target {name}"));
+            };
             let kind = |it: &Triple| (it.architecture, it.binary_format, it.pointer_width());
             if let Some(given) = given.filter(|given| kind(given) != kind(&stated)) {
                 let message = format!("this file is for {name}, and cannot be compiled for {given}");
