@@ -74,7 +74,7 @@ fn case(optimisation: Optimisation) -> (&'static str, &'static str, Stage, &'sta
                 if ne %i, %n { jump top }
                 return
             }",
-            "mul v2, 24",
+            "%offset",
         ),
         Optimisation::Increments => (
             arm64,
