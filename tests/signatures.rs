@@ -110,7 +110,7 @@ impl Generator {
             } else {
                 1
             };
-            let own_align = if self.random.u32(..40) == 0 { 16 } else { field.align };
+            let own_align = if self.random.u32(..40) == 0 { field.align.max(16) } else { field.align };
             let offset = if is_union { 0 } else { used.len().next_multiple_of(own_align) };
             if offset + count * field.used.len() > ROOM - 32 || is_union && !self.can_be_in_union(&field) {
                 continue;
@@ -131,8 +131,11 @@ impl Generator {
         }
         // An attribute on the type aligns it further than its members.
         let member_align = align;
-        align = if self.random.u32(..12) == 0 { 16 } else { align };
-        let attribute = if align > member_align { " __attribute__((aligned(16)))" } else { "" };
+        if self.random.u32(..10) == 0 {
+            align = align.max(if self.random.u32(..4) == 0 { 32 } else { 16 });
+        }
+        let attribute =
+            if align > member_align { format!(" __attribute__((aligned({align})))") } else { String::new() };
         used.resize(used.len().next_multiple_of(align), false);
         self.structs += 1;
         let (name, size) = (format!("s{}", self.structs), used.len());
@@ -281,7 +284,7 @@ fn write_batch(folder: &Path, batch: u64, target: &Target, peer: Peer) -> Outcom
     let options = if peer == Peer::AppleClang { target.apple_options() } else { target.options() };
     let is_arm64 = target.name == ARM64.name;
     let c = format!(
-        "_Alignas(16) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
+        "_Alignas(32) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
 static int same(int index, const char *mask) {{
   int at = 0;
   for (; mask[at]; at++) if (mask[at] == 'x' && given[index][at] != taken[index][at]) return 0;

@@ -48,6 +48,7 @@ impl Generator<'_> {
             (1, Self::flags_across_join),
             (3 * nests, Self::locals),
             (2 * nests, Self::flag),
+            (nests, Self::flag_in_loop),
             (2 * nests, Self::walk),
             (nests, Self::sweep),
             (2, Self::short_branch),

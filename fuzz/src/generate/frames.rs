@@ -14,6 +14,13 @@ pub(super) enum Form {
     Struct(usize),
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Struct {
+    /// Without the padding at its end.
+    bytes: u32,
+    align: u32,
+}
+
 /// A C function that folds all its arguments into the hash.
 #[derive(Clone)]
 pub(super) struct Helper {
@@ -135,9 +142,12 @@ impl Generator<'_> {
                 (0..count).map(|_| if is_uniform { first } else { self.choices.pick(&chunks) }).collect();
             fields.sort_by_key(|chunk| std::cmp::Reverse(chunk.bytes()));
             let names: Vec<&str> = fields.iter().map(|chunk| chunk.name()).collect();
-            emit!(self, "struct $s{index}{} {{ {} }}", self.choices.pick(&["", "", "", " align 16"]), names.join(", "));
-            self.structs.push(fields.iter().map(|chunk| chunk.bytes()).sum());
+            let bytes = fields.iter().map(|chunk| chunk.bytes()).sum();
+            let align = self.choices.pick(&[1, 1, 1, 1, 16, 32, 64]).max(fields[0].bytes());
+            emit!(self, "struct $s{index} align {align} {{ {} }}", names.join(", "));
+            self.structs.push(Struct { bytes, align });
         }
+        emit!(self, "func @hold(%place: i64, %address: i64) noinline {{ store.i64 [%place], %address }}");
         for index in 0..self.choices.below(1 + 2 * self.weight_at(Scale::Full)) {
             let count = 1 + self.choices.below(14);
             let fixed = self.choices.one_in(2).then(|| 1 + self.choices.below(count));
@@ -183,7 +193,7 @@ impl Generator<'_> {
         self.publish_hash();
         let value = self.value_of(*result);
         match *result {
-            Form::Struct(index) if *has_destination => emit!(self, "copy %out, {value}, {}", self.structs[index]),
+            Form::Struct(index) if *has_destination => emit!(self, "copy %out, {value}, {}", self.structs[index].bytes),
             _ => emit!(self, "return {value}"),
         }
         emit!(self, "}}");
@@ -192,7 +202,7 @@ impl Generator<'_> {
     fn value_of(&mut self, form: Form) -> String {
         match form {
             Form::Struct(_) => {
-                let offset = 16 * self.choices.below(3);
+                let offset = 8 * self.choices.below(4);
                 self.temporary(Type::I64, format!("add @memory, {offset}"))
             }
             Form::Number(Type::I128) => self.wide_value(),
@@ -211,8 +221,12 @@ impl Generator<'_> {
             Form::Number(Type::I128) => return self.observe_wide(value),
             _ => return self.observe(Kind::Number(form.ty()), value),
         };
-        let size = self.structs[index];
-        for offset in (0..size).step_by(4).chain([size - 1]) {
+        let Struct { bytes, align } = self.structs[index];
+        if self.choices.one_in(3) {
+            let low = self.temporary(Type::I64, format!("and {value}, {}", align - 1));
+            self.observe(I64, &low);
+        }
+        for offset in (0..bytes).step_by(4).chain([bytes - 1]) {
             let byte = self.temporary(Type::I32, format!("load.u8 [{value} + {offset}]"));
             self.observe(I32, &byte);
         }
@@ -231,20 +245,30 @@ impl Generator<'_> {
         let (arguments, forms) = (arguments.join(", "), forms.join(", "));
         let value = match has_destination {
             true => {
-                let room = self.temporary(Type::I64, "slot 96, 16");
+                let room = self.temporary(Type::I64, "slot 128, 64");
                 emit!(self, "call {name}({room}, {arguments}): (into {}, {forms})", result.text());
                 room
             }
             false => self.temporary(result.ty(), format!("call {name}({arguments}): ({forms}) -> {}", result.text())),
         };
-        // A struct result must keep its room while later calls take theirs.
-        if matches!(result, Form::Struct(_)) && self.choices.one_in(2) {
-            match self.choices.below(3) {
-                0 => self.call_helper(),
-                1 => self.rounds(Type::I64, 2, |this, _| this.call_helper()),
-                _ => self.scope(Self::statements),
-            }
-        }
+        let value =
+            if matches!(result, Form::Struct(_)) && self.choices.one_in(2) { self.outlast(value) } else { value };
         self.observe_form(result, &value);
+    }
+
+    /// A struct result must keep its room while later calls take theirs, also if only memory has its address meanwhile.
+    fn outlast(&mut self, address: String) -> String {
+        let place = self.choices.one_in(2).then(|| self.temporary(Type::I64, "slot 8, 8"));
+        match &place {
+            Some(place) if self.choices.one_in(3) => emit!(self, "store.i64.volatile [{place}], {address}"),
+            Some(place) => emit!(self, "call @hold({place}, {address})"),
+            None => {}
+        }
+        match self.choices.below(3) {
+            0 => self.call_helper(),
+            1 => self.rounds(Type::I64, 2, |this, _| this.call_helper()),
+            _ => self.scope(Self::statements),
+        }
+        place.map_or(address, |place| self.temporary(Type::I64, format!("load.i64 [{place}]")))
     }
 }

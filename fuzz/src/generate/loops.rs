@@ -9,8 +9,8 @@ use super::{Generator, I32, I64, Kind};
 pub(super) struct Round {
     /// It counts up from zero.
     pub counter: String,
-    next: String,
-    out: String,
+    pub next: String,
+    pub out: String,
 }
 
 impl Generator<'_> {

@@ -81,8 +81,7 @@ struct Generator<'a> {
     names: usize,
     plans: Vec<Plan>,
     helpers: Vec<frames::Helper>,
-    /// The bytes of each struct, without the padding at its end.
-    structs: Vec<u32>,
+    structs: Vec<frames::Struct>,
     stack_moves: bool,
     switches_stacks: bool,
     has_stubs: bool,

@@ -5,13 +5,15 @@ use mach::{Chunk, Type};
 use super::memory::{INTEGER_CHUNKS, MEMORY_BYTES};
 use super::{Generator, I32, I64, Kind};
 
-/// Enough for each access to have some room.
-const SLOT_SIZES: &[usize] = &[8, 8, 12, 16, 16, 19, 24, 40, 128];
+/// Enough for each access to have some room. Only the first 128 bytes of a slot can be promoted.
+const SLOT_SIZES: &[usize] = &[8, 8, 12, 16, 16, 19, 24, 40, 128, 128, 130];
 
 #[derive(Clone)]
 struct Local {
     name: String,
     bytes: usize,
+    /// Whether its fields lie at its end, and not at its start.
+    is_used_at_end: bool,
 }
 
 impl Generator<'_> {
@@ -30,7 +32,7 @@ impl Generator<'_> {
             true => emit!(self, "fill {name}, {}, {bytes}", self.choices.pick(&[0, 0, 1, 0x80, 0x1ff])),
             false => emit!(self, "copy {name}, @memory, {}", bytes.min(MEMORY_BYTES)),
         }
-        Local { name, bytes }
+        Local { name, bytes, is_used_at_end: self.choices.one_in(2) }
     }
 
     /// Structs whose fields are written, copied and read at several widths, in and around control flow.
@@ -50,7 +52,9 @@ impl Generator<'_> {
         let chunk = if self.choices.one_in(2) { self.choices.pick(INTEGER_CHUNKS) } else { chunk };
         let (bytes, room) = (chunk.bytes() as usize, local.bytes.min(24));
         let offset = self.choices.below(room - bytes + 1);
-        (chunk, format!("[{} + {}]", local.name, if self.choices.one_in(8) { offset } else { offset / bytes * bytes }))
+        let offset = if self.choices.one_in(8) { offset } else { offset / bytes * bytes };
+        let offset = if local.is_used_at_end { local.bytes - bytes - offset } else { offset };
+        (chunk, format!("[{} + {offset}]", local.name))
     }
 
     fn register_for(&mut self, chunk: Chunk) -> Type {
@@ -93,7 +97,12 @@ impl Generator<'_> {
                     });
                     emit!(self, "copy {to}, {from}, {bytes}");
                 }
-                6 => emit!(self, "copy @memory, {}, {}", one.name, one.bytes.min(40)),
+                6 => {
+                    let bytes = one.bytes.min(40);
+                    let offset = if one.is_used_at_end { one.bytes - bytes } else { 0 };
+                    let from = self.temporary(Type::I64, format!("add {}, {offset}", one.name));
+                    emit!(self, "copy @memory, {from}, {bytes}");
+                }
                 7 => self.call_accessor(&one),
                 // Its address goes through another slot, and so it can be promoted only in a later round.
                 8 => {
@@ -188,6 +197,18 @@ impl Generator<'_> {
             }
         }
         self.observe(I64, &after);
+    }
+
+    /// A loop that has branches to thread, and is short enough to unroll.
+    pub(super) fn flag_in_loop(&mut self) {
+        let count = 1 + self.choices.below(4);
+        self.rounds(Type::I64, count, |this, round| {
+            this.flag();
+            if this.choices.one_in(2) {
+                emit!(this, "if odd %hash {{ jump {} }}", this.choices.pick(&[&round.next, &round.out]));
+                this.flag();
+            }
+        });
     }
 
     /// A short branch, to or from which it is nearly right to move something.

@@ -84,7 +84,8 @@ impl Generator<'_> {
     }
 
     /// After `longjmp`, only the registers that have not changed since `setjmp` are sure to have their values. So the
-    /// variables are copied before, and restored from the copies. To the interpreter it is a jump.
+    /// variables are copied before, and restored from the copies. A slot holds what was stored last. To the interpreter
+    /// it is a jump.
     pub(super) fn set_jump(&mut self) {
         let buffer = self.temporary(Type::I64, format!("slot {JUMP_BUFFER_BYTES}, 16"));
         let hash = Variable { name: "%hash".into(), kind: I64 };
@@ -92,13 +93,15 @@ impl Generator<'_> {
         let copy = |it: Variable| (self.temporary(it.kind.ty(), format!("move {}", it.name)), it.name);
         let copies: Vec<(String, String)> = changing.map(copy).collect();
         let (code, again) = (self.name("%code"), self.name("again"));
+        let latest = self.temporary(Type::I64, "slot 8, 8");
+        emit!(self, "store.i64 [{latest}], 1");
         emit!(self, "{code} = call @_setjmp({buffer}){AS_INTERPRETED}{code}: i32 = const 0");
         emit!(self, "if {code} {{ jump {again} }}");
         self.scope(|this| {
             this.rounds(Type::I64, 2, |this, _| {
                 this.statements();
                 this.assignment();
-                emit!(this, "call @change(@memory)");
+                emit!(this, "store.i64 [{latest}], %hash; call @change(@memory)");
             });
             this.observe_from(0);
             this.publish_hash();
@@ -107,5 +110,7 @@ impl Generator<'_> {
         emit!(self, "label {again}");
         copies.iter().for_each(|(copy, name)| emit!(self, "{name} = move {copy}"));
         self.observe(Kind::Number(Type::I32), &code);
+        let word = self.temporary(Type::I64, format!("load.i64 [{latest}]"));
+        self.observe(I64, &word);
     }
 }
