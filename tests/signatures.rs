@@ -28,6 +28,7 @@ const SCALARS: &[(&str, &str, usize)] = &[
     ("u8", "unsigned char", 1),
     ("i16", "short", 2),
     ("u16", "unsigned short", 2),
+    ("v128", "Vector", 16),
 ];
 
 #[derive(Clone)]
@@ -38,7 +39,7 @@ struct Type {
     /// For each byte, whether it is not padding.
     used: Vec<bool>,
     /// A bit for each row of `SCALARS` that it holds.
-    scalars: u8,
+    scalars: u16,
 }
 
 impl Type {
@@ -47,12 +48,18 @@ impl Type {
     }
 
     fn is_over_aligned_floats(&self) -> bool {
-        self.align > 8 && matches!(self.scalars, 1 | 2) && self.used.len() <= 32 && !self.used.contains(&false)
+        self.align > 8
+            && matches!((self.scalars, self.used.len()), (1 | 2, ..=32) | (256, ..=64))
+            && !self.used.contains(&false)
     }
 
     /// The chunk of its register. A narrow integer goes with dirty upper bits, and must arrive extended.
     fn chunk(&self) -> &str {
-        if self.used.len() < 4 { "i32" } else { &self.mach }
+        match self.mach.as_str() {
+            _ if self.used.len() < 4 => "i32",
+            "i64x2" => "v128",
+            name => name,
+        }
     }
 }
 
@@ -99,6 +106,7 @@ impl Generator {
     fn aggregate(&mut self, among: std::ops::Range<usize>, depth: u32) -> Type {
         let (is_union, mut used, mut align) = (self.random.u32(..8) == 0, Vec::new(), 1);
         let (mut mach, mut c, mut scalars) = (Vec::new(), String::new(), 0);
+        let is_packed = self.random.u32(..12) == 0;
         for index in 0..self.random.usize(1..4) {
             let field = if depth > 0 && self.random.u32(..4) == 0 {
                 self.aggregate(among.clone(), depth - 1)
@@ -111,6 +119,11 @@ impl Generator {
                 1
             };
             let own_align = if self.random.u32(..40) == 0 { field.align.max(16) } else { field.align };
+            let (own_align, prefix) = if is_packed {
+                (1, "__attribute__((packed))".into())
+            } else {
+                (own_align, format!("_Alignas({own_align})"))
+            };
             let offset = if is_union { 0 } else { used.len().next_multiple_of(own_align) };
             if offset + count * field.used.len() > ROOM - 32 || is_union && !self.can_be_in_union(&field) {
                 continue;
@@ -121,7 +134,7 @@ impl Generator {
             mach.push(format!("{} * {count} at {offset}", field.mach));
             _ = write!(
                 c,
-                " _Alignas({own_align}) {} f{index}{};",
+                " {prefix} {} f{index}{};",
                 field.c,
                 if count > 1 { format!("[{count}]") } else { String::new() }
             );
@@ -157,8 +170,8 @@ impl Generator {
         if (self.is_arm64 || self.peer == Peer::Gcc) && self.random.u32(..12) == 0 {
             return Type { mach: "i128".into(), c: "__int128".into(), align: 16, used: vec![true; 16], scalars: 0 };
         }
-        let among =
-            [0..1, 1..2, 0..2, 0..8, 2..8, 4..6][self.random.usize(if likes_floats { 0..4 } else { 0..6 })].clone();
+        let ranges = [0..1, 1..2, 0..2, 8..9, 0..9, 2..8, 4..6];
+        let among = ranges[self.random.usize(if likes_floats { 0..5 } else { 0..7 })].clone();
         match self.random.bool() {
             true => loop {
                 let ty = self.aggregate(among.clone(), 2);
@@ -167,7 +180,10 @@ impl Generator {
                 }
             },
             false if is_variadic => self.scalar(1..if likes_floats { 3 } else { 4 }),
-            false => self.scalar(among),
+            false => {
+                let ty = self.scalar(among);
+                Type { mach: ty.mach.replace("v128", "i64x2"), ..ty }
+            }
         }
     }
 
@@ -284,7 +300,8 @@ fn write_batch(folder: &Path, batch: u64, target: &Target, peer: Peer) -> Outcom
     let options = if peer == Peer::AppleClang { target.apple_options() } else { target.options() };
     let is_arm64 = target.name == ARM64.name;
     let c = format!(
-        "_Alignas(32) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
+        "typedef long Vector __attribute__((vector_size(16)));
+_Alignas(32) unsigned char given[{0}][{ROOM}], taken[{0}][{ROOM}];
 static int same(int index, const char *mask) {{
   int at = 0;
   for (; mask[at]; at++) if (mask[at] == 'x' && given[index][at] != taken[index][at]) return 0;
@@ -332,14 +349,7 @@ fn on_linux(folder: &Path, target: &Target, batch: u64, peer: Peer) -> Outcome<S
     write_batch(folder, batch, target, peer)?;
     let mut compiler = if peer == Peer::Gcc { target.cc() } else { Command::new("clang-19") };
     compiler.args((peer == Peer::Clang).then(|| format!("--target={}", target.triple)));
-    succeed(compiler.current_dir(folder).args([
-        "-O1",
-        "-fPIE",
-        "-fno-strict-aliasing",
-        "-Wno-psabi",
-        "-c",
-        "theirs.c",
-    ]))?;
+    succeed(compiler.current_dir(folder).args(["-O1", "-fPIE", "-fno-strict-aliasing", "-w", "-c", "theirs.c"]))?;
     succeed(target.cc().current_dir(folder).args(["ours.o", "theirs.o", "-o", "program"]))?;
     succeed(&mut target.launch(&folder.join("program")))
 }
