@@ -28,6 +28,7 @@ mod plain;
 mod reentry;
 mod sweeps;
 mod terms;
+mod twins;
 mod unwinding;
 mod vectors;
 mod wide;

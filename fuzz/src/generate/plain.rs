@@ -50,7 +50,8 @@ impl Generator<'_> {
     fn local_field(&mut self, local: &Local) -> (Chunk, String) {
         let chunk = self.choices.usually(Chunk::I32, &[Chunk::F32, Chunk::F64, Chunk::I64]);
         let chunk = if self.choices.one_in(2) { self.choices.pick(INTEGER_CHUNKS) } else { chunk };
-        let (bytes, room) = (chunk.bytes() as usize, local.bytes.min(24));
+        let chunk = if self.has_vectors && local.bytes >= 16 && self.choices.one_in(3) { Chunk::V128 } else { chunk };
+        let (bytes, room) = (chunk.bytes() as usize, local.bytes.min(if self.has_vectors { 32 } else { 24 }));
         let offset = self.choices.below(room - bytes + 1);
         let offset = if self.choices.one_in(8) { offset } else { offset / bytes * bytes };
         let offset = if local.is_used_at_end { local.bytes - bytes - offset } else { offset };

@@ -17,6 +17,7 @@ impl Generator<'_> {
         emit!(self, "extern func @longjmp(i64, i32) noreturn");
         emit!(self, "extern func @returned()");
         emit!(self, "func @stop() noreturn {{ trap }}");
+        emit!(self, "func @fail(%why: i64) noreturn noinline {{ store.u8 [@memory + 8], %why; trap }}");
         if managed {
             emit!(self, "managed func @throw(%e: val) noreturn {{ raise %e }}");
         } else if self.choices.one_in(8) {

@@ -21,6 +21,7 @@ impl Generator<'_> {
         });
         let (fuel, top, out) =
             (self.temporary(Type::I64, format!("opaque {rounds}")), self.name("top"), self.name("out"));
+        let other = self.temporary(Type::I64, "opaque 1");
         let mut arrays = Vec::new();
         for _ in 0..self.choices.pick(&[1, 1, 2, 2, 3, 5]) {
             let (op, by, scale) = self.choices.pick(&SCALINGS);
@@ -32,7 +33,8 @@ impl Generator<'_> {
         emit!(self, "label {top}");
         let mut read_later = vec![counter.clone()];
         for (op, by, base) in arrays {
-            let offset = self.temporary(Type::I64, format!("{op} {counter}, {by}"));
+            let index = if first == 0 && step > 0 { self.flawed(&counter, &[&other]) } else { &counter };
+            let offset = self.temporary(Type::I64, format!("{op} {index}, {by}"));
             let address = self.temporary(Type::I64, format!("add {base}, {offset}"));
             self.access_element(&address);
             if self.flawed(false, &[true]) {
@@ -43,7 +45,11 @@ impl Generator<'_> {
         if beyond != 0 {
             emit!(self, "if false {fuel} {{ jump {out} }}; {fuel} = sub {fuel}, 1");
         }
-        emit!(self, "{counter} = add {counter}, {step}");
+        // An end that comes to meet the counter halves the rounds.
+        if rounds % 2 == 0 && self.flawed(false, &[true]) {
+            emit!(self, "{end} = sub {end}, {step}");
+        }
+        emit!(self, "{counter} = add {counter}, {step}; {other} = xor {other}, 1");
         match self.choices.one_in(2) {
             true => emit!(self, "branch ne {counter}, {end}, {top}, {out}"),
             false => emit!(self, "branch eq {end}, {counter}, {out}, {top}"),
