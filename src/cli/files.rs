@@ -104,7 +104,11 @@ impl Source {
     pub fn blame(&self, error: &Error) -> Failure {
         match error.offset().filter(|_| self.language != Language::Panda) {
             Some(offset) => self.point(offset, error.message()),
-            None => Failure::Plain(format!("{}: {error}", self.name)),
+            None => {
+                // LLVM IR without debug information gives places in itself.
+                let (name, text) = (format!("{}:", self.name), error.to_string());
+                Failure::Plain(if text.starts_with(&name) { text } else { format!("{name} {text}") })
+            }
         }
     }
 

@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         ("clang_keeps_its_jobs", &[], clang_keeps_its_jobs),
         ("refusals", &[], refusals),
         ("the_file_chooses_the_target", &["qemu-aarch64", "qemu-x86_64"], the_file_chooses_the_target),
+        ("a_late_error_names_the_file_once", &[], a_late_error_names_the_file_once),
         ("lines", &["llvm-dwarfdump-19"], lines),
     ];
     let with_clang = |tools: &[&str]| tools.iter().chain(&[CLANG]).map(|it| it.to_string()).collect();
@@ -101,6 +102,14 @@ fn refusals(folder: &Path) -> Outcome {
     succeed(Command::new(CLANG).current_dir(folder).args(["-c", "-emit-llvm", "main.c"]))?;
     let done = output(machlift().current_dir(folder).args(["compile", "main.bc"]))?;
     ensure(text(&done.stderr).contains("llvm-dis"), || text(&done.stderr))
+}
+
+/// The translation accepts this call, and the target refuses it.
+fn a_late_error_names_the_file_once(folder: &Path) -> Outcome {
+    let ir = "declare void @f(...)\ndefine void @g(<2 x i64> %v) {\n  call void (...) @f(<2 x i64> %v)\n  ret void\n}";
+    fs::write(folder.join("late.ll"), ir)?;
+    let done = output(machlift().current_dir(folder).args(["compile", "late.ll", "--target", "aarch64-apple-darwin"]))?;
+    ensure(text(&done.stderr).starts_with("error: late.ll:3:3: in @g: "), || text(&done.stderr))
 }
 
 fn the_file_chooses_the_target(folder: &Path) -> Outcome {
