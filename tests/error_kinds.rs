@@ -61,6 +61,8 @@ fn what_a_target_or_the_interpreter_cannot_do() {
     assert_error(Options::for_target("riscv64gc-unknown-linux-gnu"), Unsupported, "no back end");
     let tail_call = "extern func @g(i64, ...)\nfunc @f() { tailcall @g(1, 2) }";
     assert_error(compile_text(tail_call, APPLE), Unsupported, "cannot be a jump");
+    let aligned = "struct $s align 32 { i64 }\nextern func @g($s)\nfunc @f(%s: $s) { tailcall @g(%s) }";
+    assert_error(compile_text(aligned, "x86_64-linux-gnu"), Unsupported, "aligned to more than 16 bytes");
     let results = format!("func @f() -> {} {{ trap }}", ["i64"; 20].join(", "));
     assert_error(compile_text(&results, "x86_64-linux-gnu"), Unsupported, "at most");
     let weak = "runtime builtin\nweak managed func @f() { poll }";

@@ -42,7 +42,10 @@ impl Generator<'_> {
             }
             read_later.push(offset);
         }
-        if beyond != 0 {
+        let may_fail = if self.is_managed() { self.may_raise() } else { !self.is_kernel() };
+        if beyond != 0 && may_fail && self.choices.one_in(2) {
+            emit!(self, "checkbound {fuel}, 0; {fuel} = sub {fuel}, 1");
+        } else if beyond != 0 {
             emit!(self, "if false {fuel} {{ jump {out} }}; {fuel} = sub {fuel}, 1");
         }
         // An end that comes to meet the counter halves the rounds.
