@@ -12,6 +12,8 @@ mod formats;
 mod marks;
 #[path = "objects/names.rs"]
 mod names;
+#[path = "objects/personalities.rs"]
+mod personalities;
 #[path = "objects/sections.rs"]
 mod sections;
 mod support;
@@ -41,8 +43,11 @@ fn main() {
         }
         for linker in ["bfd", "lld"] {
             let tools = [target.tools(), vec!["ld.lld-19".into()]].concat();
-            trials.push(trial(format!("{}::{linker}::lazy_binding", target.name), tools, move |folder| {
+            trials.push(trial(format!("{}::{linker}::lazy_binding", target.name), tools.clone(), move |folder| {
                 lazy_binding(folder, target, linker)
+            }));
+            trials.push(trial(format!("{}::{linker}::personalities", target.name), tools, move |folder| {
+                personalities::stay_apart(folder, target, linker)
             }));
         }
         let tests: [(&str, Test); _] =

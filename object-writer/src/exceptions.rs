@@ -122,20 +122,36 @@ pub fn add(layout: &mut Layout) -> Result<(), (Symbol, String)> {
 struct Tables<'l, 'a> {
     layout: &'l mut Layout<'a>,
     section: Option<SectionId>,
-    words: HashMap<Symbol, EntryId>,
+    words: HashMap<(Symbol, Purpose), EntryId>,
+}
+
+/// What the address in a word is of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Purpose {
+    Type,
+    Personality,
 }
 
 impl Tables<'_, '_> {
     /// A private word that holds the address of a symbol, which may lie in another image.
-    fn word(&mut self, symbol: Symbol) -> Result<EntryId, String> {
-        if let Some(&known) = self.words.get(&symbol) {
+    fn word(&mut self, symbol: Symbol, purpose: Purpose) -> Result<EntryId, String> {
+        if let Some(&known) = self.words.get(&(symbol, purpose)) {
             return Ok(known);
         }
         let (target, Layout { image, placement, .. }) = (self.layout.target(symbol), &mut *self.layout);
-        let section = placement.usual(image, Role::Relocated)?;
+        let section = match purpose {
+            Purpose::Type => placement.usual(image, Role::Relocated)?,
+            // GNU ld and lld merge unwind records whose routines' words lie in one section, whatever their offsets. A
+            // partial link joins sections by name, so that name is the routine's.
+            Purpose::Personality => {
+                let (usual, routine) =
+                    (Role::Relocated.usual_name(image.contents.format), image.contents.module.symbol_name(symbol));
+                placement.named(image, &format!("{usual}.DW.own.{routine}"), Role::Relocated)?
+            }
+        };
         let offset = image.sections[section].append_address(target);
         let word = private_entry(image, format!("DW.own.{}", self.words.len()), (section, offset));
-        Ok(*self.words.entry(symbol).or_insert(word))
+        Ok(*self.words.entry((symbol, purpose)).or_insert(word))
     }
 
     fn add(&mut self, function: &CompiledFunction) -> Result<(), String> {
@@ -153,7 +169,7 @@ impl Tables<'_, '_> {
         let start = image.sections[section].append(&bytes, 4);
         let own = private_entry(image, format!("GCC_except_table{}", image.handling.len()), (section, start));
         for (index, ty) in types.into_iter().enumerate().rev() {
-            if let Some(word) = ty.map(|ty| self.word(ty)).transpose()? {
+            if let Some(word) = ty.map(|ty| self.word(ty, Purpose::Type)).transpose()? {
                 let (offset, kind) = (start + (types_end - 4 * (index + 1)) as u64, FixupKind::Relative(4, own));
                 self.layout.image.sections[section].fixups.push(Fixup {
                     offset,
@@ -165,7 +181,7 @@ impl Tables<'_, '_> {
         }
         let personality = match self.layout.image.container_info().has_subtractors {
             true => table.personality.into(),
-            false => self.word(table.personality)?,
+            false => self.word(table.personality, Purpose::Personality)?,
         };
         self.layout.image.handling.insert(function.symbol, Handling { personality, table: own });
         Ok(())
