@@ -349,7 +349,16 @@ fn on_linux(folder: &Path, target: &Target, batch: u64, peer: Peer) -> Outcome<S
     write_batch(folder, batch, target, peer)?;
     let mut compiler = if peer == Peer::Gcc { target.cc() } else { Command::new("clang-19") };
     compiler.args((peer == Peer::Clang).then(|| format!("--target={}", target.triple)));
-    succeed(compiler.current_dir(folder).args(["-O1", "-fPIE", "-fno-strict-aliasing", "-w", "-c", "theirs.c"]))?;
+    // gcc warns of packed members that are bytes, or that have asked for an alignment.
+    compiler.args(["-Wno-attributes", "-Wno-packed-not-aligned"].iter().filter(|_| peer == Peer::Gcc));
+    succeed(compiler.current_dir(folder).args([
+        "-O1",
+        "-fPIE",
+        "-fno-strict-aliasing",
+        "-Wno-psabi",
+        "-c",
+        "theirs.c",
+    ]))?;
     succeed(target.cc().current_dir(folder).args(["ours.o", "theirs.o", "-o", "program"]))?;
     succeed(&mut target.launch(&folder.join("program")))
 }

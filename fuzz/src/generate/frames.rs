@@ -115,9 +115,13 @@ impl Generator<'_> {
 
     fn initialise(&mut self, name: String, align: usize) {
         emit!(self, "copy {name}, @memory, {MEMORY_BYTES}");
-        let low = self.temporary(Type::I64, format!("and {name}, {}", align - 1));
-        self.observe(I64, &low);
+        self.observe_alignment(&name, align);
         self.variables.push(Variable { name, kind: Kind::Pointer(0) });
+    }
+
+    fn observe_alignment(&mut self, address: &str, align: usize) {
+        let low = self.temporary(Type::I64, format!("and {address}, {}", align - 1));
+        self.observe(I64, &low);
     }
 
     fn form(&mut self, is_promoted: bool) -> Form {
@@ -223,8 +227,7 @@ impl Generator<'_> {
         };
         let Struct { bytes, align } = self.structs[index];
         if self.choices.one_in(3) {
-            let low = self.temporary(Type::I64, format!("and {value}, {}", align - 1));
-            self.observe(I64, &low);
+            self.observe_alignment(value, align as usize);
         }
         for offset in (0..bytes).step_by(4).chain([bytes - 1]) {
             let byte = self.temporary(Type::I32, format!("load.u8 [{value} + {offset}]"));
