@@ -63,8 +63,27 @@ fn what_a_target_or_the_interpreter_cannot_do() {
     assert_error(compile_text(tail_call, APPLE), Unsupported, "cannot be a jump");
     let aligned = "struct $s align 32 { i64 }\nextern func @g($s)\nfunc @f(%s: $s) { tailcall @g(%s) }";
     assert_error(compile_text(aligned, "x86_64-linux-gnu"), Unsupported, "aligned to more than 16 bytes");
-    let results = format!("func @f() -> {} {{ trap }}", ["i64"; 20].join(", "));
-    assert_error(compile_text(&results, "x86_64-linux-gnu"), Unsupported, "at most");
+    for results in [["i64"; 8].join(", "), ["f64"; 9].join(", ")] {
+        assert_error(
+            compile_text(&format!("func @f() -> {results} {{ trap }}"), "x86_64-linux-gnu"),
+            Unsupported,
+            "at most",
+        );
+    }
+    let most = [["i64"; 7].join(", "), ["f64"; 8].join(", ")].join(", ");
+    compile_text(&format!("func @f() -> {most} {{ trap }}"), "x86_64-linux-gnu").unwrap();
+    for marks in ["export", "hidden"] {
+        let fma = format!("{marks} func @fma(%x: f64) -> f64 {{ %r = fma %x, %x, %x; return %r }}");
+        assert_error(compile_text(&fma, "x86_64-linux-gnu"), Unsupported, "must not export");
+        compile_text(&fma, ARM64).unwrap();
+    }
+    assert_error(compile_text("func @f(%x: i64x2) { %r = f80.add %x, %x }", ARM64), Unsupported, "80-bit");
+    let switching = |body: &str| {
+        let items = "runtime { c_stack 0 }\nthread_local data @t { i64 0 }\nextern func @g(i64, ...)";
+        compile_text(&format!("{items}\nmanaged func @f() {{ {body} }}"), ARM64)
+    };
+    assert_error(switching("%p = add @t, 8"), Unsupported, "thread-local");
+    assert_error(switching("call.noalloc @g(1, 2, 3, 4, 5, 6, 7, 8, 9)"), Unsupported, "c_call_stack_arguments");
     let weak = "runtime builtin\nweak managed func @f() { poll }";
     assert_error(compile_text(weak, ARM64), Unsupported, "cannot be weak");
     let (module, options) = (parse("func @\".Lf\"() {}").unwrap(), Options::for_target(ARM64).unwrap());
@@ -88,6 +107,11 @@ fn limits() {
         "struct $s {{ i64 * 0x200000 }}; extern func @g({params}); func @f(%p: i64) {{ call @g({arguments}) }}"
     );
     assert_error(compile_text(&call, "x86_64-linux-gnu"), Limit, "256 MiB");
+    let takes = format!(
+        "struct $s {{ i64 * 0x200000 }}; func @f({}) {{}}",
+        Vec::from_iter((0..113).map(|it| format!("%p{it}: $s"))).join(", ")
+    );
+    assert_error(compile_text(&takes, "x86_64-linux-gnu"), Limit, "1,792 MiB");
     assert_error(evaluate_body("tailcall @f(%x)", "f", &[0]), Limit, "steps");
     assert_error(evaluate_body("call @f(%x)", "f", &[0]), Limit, "nested calls");
 }

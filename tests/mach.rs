@@ -69,7 +69,7 @@ fn behaviour(target: &'static Target, name: &str, case: &Case) -> Vec<Trial> {
     }
     if case.is_program() {
         tests.push(("run", target.tools(), |case, target, folder| run(case, target, folder, true)));
-        tests.push(("run_apart", target.tools(), run_apart));
+        tests.push(("run_apart", [target.tools(), vec![target.qemu()]].concat(), run_apart));
         tests.push(("run_O0", target.tools(), |case, target, folder| run(case, target, folder, false)));
     }
     tests.into_iter().map(|test| check(target, name, case, test)).collect()
@@ -117,11 +117,13 @@ fn run(case: &Case, target: &Target, folder: &Path, optimise: bool) -> Outcome {
 }
 
 /// With inlining, much of a test is folded into its caller, and never gets to selection.
+/// This also runs on the oldest processor that the code is for, which has none of the instructions that it must avoid.
 fn run_apart(case: &Case, target: &Target, folder: &Path) -> Outcome {
     let (mut options, object) = (target.options(), folder.join("case.o"));
     options.codegen.disabled = codegen::Optimisations::of(&[codegen::Optimisation::Inlining]);
     fs::write(&object, case.compile(&options)?)?;
-    case.check_run(target, &object, &[])
+    case.check_run(target, &object, &[])?;
+    case.check_outcome(&mut target.emulate(target.oldest, &object.with_extension("exe")))
 }
 
 /// As if each function were too tangled for its registers to stay in SSA form.

@@ -50,8 +50,12 @@ fn main() {
                 personalities::stay_apart(folder, target, linker)
             }));
         }
-        let tests: [(&str, Test); _] =
-            [("marks", marks::as_linkers_read_them), ("sections", sections), ("far_calls", far_calls)];
+        let tests: [(&str, Test); _] = [
+            ("marks", marks::as_linkers_read_them),
+            ("sections", sections),
+            ("far_calls", far_calls),
+            ("protecting_instructions", protecting_instructions),
+        ];
         trials.extend(tests.map(|(name, test)| {
             trial(format!("{}::{name}", target.name), target.tools(), move |folder| test(folder, target))
         }));
@@ -142,6 +146,7 @@ export func @total() -> i64 section \".text.hot\" {
     %x = load.i64 [@__start_numbers]; %y = load.i64 [@__start_numbers + 8]; %r = add %x, %y; return %r
 }
 export func @never_called() {}
+func @only_placed() section \".text.placed\" {}
 data @constant readonly { i8 1 }
 data @pointer readonly { address @a }
 data @blank { zeros 64 }
@@ -151,8 +156,8 @@ export func @keeps_them() -> i64 { %r = xor @constant, @pointer; %r = xor %r, @b
     let bytes = case.compile(&target.options().function_sections(".text."))?;
     let file = object::File::parse(&*bytes)?;
     let section_of = |name: &str| file.section_by_index(file.symbol_by_name(name)?.section_index()?).ok()?.name().ok();
-    let found = ["total", "never_called", "constant", "pointer", "blank"].map(section_of);
-    same(found, [".text.hot", ".text.never_called", ".rodata", ".data.rel.ro", ".bss"].map(Some))?;
+    let found = ["total", "never_called", "only_placed", "constant", "pointer", "blank"].map(section_of);
+    same(found, [".text.hot", ".text.never_called", ".text.placed", ".rodata", ".data.rel.ro", ".bss"].map(Some))?;
     fs::write(folder.join("case.o"), &bytes)?;
     case.check_run(target, &folder.join("case.o"), &["-Wl,--gc-sections"])?;
     ensure(!succeed(Command::new(target.gnu("nm")).arg(folder.join("case.exe")))?.contains("never_called"), || {
@@ -217,10 +222,21 @@ export func @near(%x: i64) -> i64 { %x = call @far(%x); %x = add %x, 1; return %
     case.check_run(target, &folder.join("case.o"), &["-no-pie", "-Wl,--section-start=far=0x20000000"])
 }
 
+/// Few processors enforce them, so they are counted: marks at the entry and after `setjmp`, and a signed return address.
+fn protecting_instructions(folder: &Path, target: &Target) -> Outcome {
+    let case = Case::new("extern func @g() returns_twice\nexport func @f() { call @g() }".into());
+    fs::write(folder.join("case.o"), case.compile(&target.options().protect_branches(true))?)?;
+    let code = succeed(Command::new(target.gnu("objdump")).arg("-d").arg(folder.join("case.o")))?;
+    let counts = ["endbr64", "bti\tc", "bti\tj", "paciasp", "autiasp"].map(|it| code.matches(it).count());
+    same(counts, if target.name == ARM64.name { [0, 1, 1, 1, 1] } else { [2, 0, 0, 0, 0] })
+}
+
 fn apple_runs(folder: &Path, target: &Target) -> Outcome {
     let mut case = symbols();
     case.text = case.text.replace("extern weak func @missing()", "").replace("if ne @missing, 0 { return -1 }", "");
     case.text += "export func @never_called() {}
+extern func @first_of(va_list) -> i64
+export func @passes_list(%n: i64, ...) -> i64 { %list = slot 32, 8; va_start %list; %r = call @first_of(%list); return %r }
 export func @greeting() -> i64 section \"__TEXT,__other\" { return @text }
 data @parts section \"__DATA,__parts\" { i64 1; label @second_part; i64 2; label @unused_part; i64 3 }
 export func @neighbours() -> i64 { %p = opaque @second_part; %a = load.i64 [%p - 8]; %b = load.i64 [%p + 8]; %r = add %a, %b; return %r }";
@@ -233,17 +249,19 @@ extern __thread int shared_thread;
 long c_array[2], replaced_data = 200, constructed(void), linkages(void), bump(long, long, double), far_apart(void), neighbours(void);
 char *follow(long), *external_plus_eight(void), *greeting(void);
 long replaced(void) { return 2; }
+long passes_list(long, ...);
+long first_of(__builtin_va_list list) { return __builtin_va_arg(list, long); }
 int main(void (*print)(const char *, long)) {
   shared_thread++;
   long all[] = {constructed(), linkages(), bump(2, 1000, 3.5), far_apart(), neighbours(), ((long (*)(void))follow(0))(), *follow(1),
-                external_plus_eight() - (char *)c_array, *greeting()};
-  for (int i = 0; i < 9; i++) print(\"\", all[i]);
+                external_plus_eight() - (char *)c_array, *greeting(), passes_list(1, 77l)};
+  for (int i = 0; i < 10; i++) print(\"\", all[i]);
   return 0;
 }",
     )?;
     same(
         apple::run(target, folder, &[object], &[source])?.replace('\n', "").as_str(),
-        " 12 54522 1153 30 4 50000 99 8 97",
+        " 12 54522 1153 30 4 50000 99 8 97 77",
     )?;
     apple::Linker::ALL.iter().try_for_each(|linker| check_linked(&folder.join(linker.program(target)), target))
 }

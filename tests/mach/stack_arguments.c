@@ -12,7 +12,7 @@ static struct {
   uintptr_t handler;
 } state;
 
-void few(void), many(void);
+void none(void), barely(void), few(void), many(void);
 i64 start(void *, void (*)(void), i64);
 
 i64 ten(i64 a, i64 b, i64 c, i64 d, i64 e, i64 f, i64 g, i64 h, i64 i, i64 j) {
@@ -30,10 +30,11 @@ i64 sum_of(i64 count, ...) {
 
 static i64 result;
 
-static void at_the_top(void) { result = start(&state, few, 0); }
+static void at_the_top(void) { result = start(&state, few, 0), CHECK(start(&state, none, 0), 5); }
 
 int main(void) {
   CHECK(start(&state, many, 7), 120 * 7);
+  CHECK(start(&state, barely, 0), 615 + 8028);
 
   char *stack = mmap(0, STACK + GUARD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK(mprotect(stack + STACK, GUARD, PROT_NONE), 0);

@@ -27,6 +27,12 @@ MAYBE_UNUSED const double f64s[] = {0.0, -0.0, 1, -1, 0.5, 1.5, -2.5, 0.1, 1 + 0
 MAYBE_UNUSED const float f32s[] = {0.0f, -0.0f, 1, -1, 0.5f, 1.5f, -2.5f, 0.1f, 0x1p31f, 0x1p32f, 0x1p63f, FLT_MAX, FLT_TRUE_MIN,
     INFINITY, -INFINITY, NAN};
 
+#ifdef __aarch64__
+#define IS_ARM64 1
+#else
+#define IS_ARM64 0
+#endif
+
 /* What a product that is marked `contract` and a sum give on this target. */
 #define CONTRACTED(a, b, c) (FUSES ? fma(a, b, c) : (a) * (b) + (c))
 

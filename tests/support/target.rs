@@ -13,6 +13,8 @@ pub struct Target {
     pub architecture: &'static str,
     /// The value of `--cpu`, and a flag that Linux shows for processors that can run such code.
     pub cpu: Option<(&'static str, &'static str)>,
+    /// qemu's name for a processor that has no further extensions.
+    pub oldest: &'static str,
     pub frame_pointers: bool,
     pub fuses_multiply_add: bool,
     /// The architecture, as Apple's tools name it.
@@ -24,6 +26,7 @@ pub const ARM64: Target = Target {
     triple: "aarch64-linux-gnu",
     architecture: "aarch64",
     cpu: None,
+    oldest: "cortex-a53",
     frame_pointers: false,
     fuses_multiply_add: true,
     apple: "arm64",
@@ -34,6 +37,7 @@ pub const X86_64: Target = Target {
     triple: "x86_64-linux-gnu",
     architecture: "x86_64",
     cpu: None,
+    oldest: "Opteron_G1,-pni",
     frame_pointers: false,
     fuses_multiply_add: false,
     apple: "x86_64",
@@ -43,12 +47,25 @@ pub const TARGETS: &[Target] = &[ARM64, X86_64];
 
 /// Options that change the code, and nothing else about an object.
 pub const VARIANTS: &[Target] = &[
-    Target { name: "x86-64-v2", cpu: Some(("x86-64-v2", " sse4_2")), frame_pointers: true, ..X86_64 },
-    Target { name: "x86-64-v3", cpu: Some(("x86-64-v3", " avx2")), fuses_multiply_add: true, ..X86_64 },
+    Target {
+        name: "x86-64-v2",
+        cpu: Some(("x86-64-v2", " sse4_2")),
+        oldest: "Nehalem",
+        frame_pointers: true,
+        ..X86_64
+    },
+    Target {
+        name: "x86-64-v3",
+        cpu: Some(("x86-64-v3", " avx2")),
+        oldest: "Haswell",
+        fuses_multiply_add: true,
+        ..X86_64
+    },
 ];
 
 /// It changes only atomics.
-pub const LSE: Target = Target { name: "armv8.1-a", cpu: Some(("armv8.1-a", " atomics")), ..ARM64 };
+pub const LSE: Target =
+    Target { name: "armv8.1-a", cpu: Some(("armv8.1-a", " atomics")), oldest: "cortex-a76", ..ARM64 };
 
 pub fn host_has(flag: &str) -> bool {
     fs::read_to_string("/proc/cpuinfo").is_ok_and(|flags| flags.contains(flag))
@@ -85,11 +102,13 @@ impl Target {
     }
 
     pub fn launch(&self, program: &Path) -> Command {
-        if self.runs_natively() {
-            return Command::new(program);
-        }
+        if self.runs_natively() { Command::new(program) } else { self.emulate("max", program) }
+    }
+
+    /// Runs a program on one of qemu's processors.
+    pub fn emulate(&self, cpu: &str, program: &Path) -> Command {
         let mut command = Command::new(self.qemu());
-        command.args(["-cpu", "max", "-L"]).arg(format!("/usr/{}", self.triple)).arg(program);
+        command.args(["-cpu", cpu, "-L"]).arg(format!("/usr/{}", self.triple)).arg(program);
         command
     }
 
