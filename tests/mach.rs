@@ -122,8 +122,11 @@ fn run_apart(case: &Case, target: &Target, folder: &Path) -> Outcome {
     let (mut options, object) = (target.options(), folder.join("case.o"));
     options.codegen.disabled = codegen::Optimisations::of(&[codegen::Optimisation::Inlining]);
     fs::write(&object, case.compile(&options)?)?;
-    case.check_run(target, &object, &[])?;
-    case.check_outcome(&mut target.emulate(target.oldest, &object.with_extension("exe")))
+    let program = case.link(target, &object, &[])?;
+    if target.is_host() {
+        case.check_outcome(&mut target.launch(&program))?;
+    }
+    case.check_outcome(&mut target.emulate(target.oldest, &program))
 }
 
 /// As if each function were too tangled for its registers to stay in SSA form.

@@ -93,9 +93,13 @@ impl Case {
 
     /// Links `object` with the companions and the `run` lines, runs it, and compares.
     pub fn check_run(&self, target: &Target, object: &Path, link_flags: &[&str]) -> Outcome {
+        self.check_outcome(&mut target.launch(&self.link(target, object, link_flags)?))
+    }
+
+    pub fn link(&self, target: &Target, object: &Path, link_flags: &[&str]) -> Outcome<PathBuf> {
         let (program, mut cc) = (object.with_extension("exe"), self.c_compiler(target, &object.with_extension("c"))?);
         support::succeed(cc.arg(object).args(link_flags).args(["-lm", "-o"]).arg(&program))?;
-        self.check_outcome(&mut target.launch(&program))
+        Ok(program)
     }
 
     /// With the companions, and with the `run` lines in the file `driver`.
