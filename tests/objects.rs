@@ -8,6 +8,8 @@ mod case;
 #[path = "support/formats.rs"]
 #[allow(dead_code, reason = "DWARF is checked elsewhere")]
 mod formats;
+#[path = "objects/loops.rs"]
+mod loops;
 #[path = "objects/marks.rs"]
 mod marks;
 #[path = "objects/names.rs"]
@@ -25,7 +27,7 @@ use std::process::Command;
 use case::Case;
 use machlift::Options;
 use object::{Object, ObjectSection, ObjectSymbol};
-use support::{ARM64, Outcome, TARGETS, Target, apple, ensure, root, same, succeed, trial};
+use support::{ARM64, Outcome, TARGETS, Target, X86_64, apple, ensure, root, same, succeed, trial};
 
 type Test = fn(&Path, &Target) -> Outcome;
 
@@ -84,6 +86,8 @@ fn main() {
     trials.push(trial("apple::binds_eagerly", vec![], apple_binds_eagerly));
     trials.push(trial("handler_offset", vec![], handler_offset));
     trials.push(trial("x86-64::huge_arguments", vec![], huge_arguments));
+    trials.push(trial("x86-64::loops_fit", X86_64.tools(), loops::short_ones_fit_a_line));
+    trials.push(trial("x86-64::loops_yield", X86_64.tools(), loops::yield_to_what_is_asked));
     trials.push(trial("apple::refusals", vec![], apple_refusals));
     support::run_all(trials)
 }

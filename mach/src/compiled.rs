@@ -18,6 +18,8 @@ pub struct CompiledFunction {
     pub code: Vec<u8>,
     /// The stretches of it that are not instructions.
     pub data_in_code: Vec<Span>,
+    /// If it is optimised for speed: each innermost loop that is not cold, with its guessed rounds for each call.
+    pub hot_loops: Vec<(Span, f32)>,
     pub relocations: Vec<Relocation>,
     /// The offset of each symbol that `label` defines in it.
     pub labels: Vec<(Symbol, u32)>,

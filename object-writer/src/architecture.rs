@@ -13,6 +13,8 @@ pub struct ArchitectureInfo {
     /// Functions start on a multiple of this, and the gaps hold `padding`.
     pub code_align: u64,
     pub padding: u8,
+    /// A loop is slower if it crosses a multiple of this, where that has been measured.
+    pub fetch_line: Option<u64>,
     pub instruction_align: u8,
     /// Whether ELF has symbols that mark data among instructions.
     pub maps_code: bool,
@@ -35,6 +37,7 @@ const ARM64: ArchitectureInfo = ArchitectureInfo {
     machine: object::Architecture::Aarch64,
     code_align: 4,
     padding: 0,
+    fetch_line: None,
     instruction_align: 4,
     maps_code: true,
     stack_pointer: AArch64::SP,
@@ -52,6 +55,7 @@ const X86: ArchitectureInfo = ArchitectureInfo {
     machine: object::Architecture::X86_64,
     code_align: 16,
     padding: 0xcc,
+    fetch_line: Some(64),
     instruction_align: 1,
     maps_code: false,
     stack_pointer: X86_64::RSP,

@@ -1,13 +1,14 @@
 //! Puts the module's code and data into sections.
 
 use hashbrown::{HashMap, HashSet};
+use mach::collections::Span;
 use mach::compiled::{Architecture, CompiledFunction, Relocation};
 use mach::{Data, DataItem, Error, ErrorKind, Linkage, RuntimeSymbol, Symbol, SymbolText};
 
 use crate::image::{Entry, EntryId, EntryKind, Fixup, FixupKind, Image, Role, SectionId, Target};
 use crate::placement::Placement;
 use crate::section_name::Holds;
-use crate::{Container, Contents, exceptions, symbols};
+use crate::{Container, Contents, exceptions, loop_alignment, symbols};
 
 /// From this macOS on, linkers chain the addresses in data together, which on arm64 needs them aligned.
 const CHAINED_FIXUPS: (u16, u8, u8) = (12, 0, 0);
@@ -97,18 +98,25 @@ impl<'a> Layout<'a> {
         (entry.kind, entry.place, entry.size) = (kind, Some(place), size);
     }
 
-    fn align_code(&mut self, section: SectionId, symbol: Symbol) -> u64 {
+    fn align_code(&mut self, section: SectionId, symbol: Symbol, loops: &[(Span, f32)]) -> u64 {
         let stated = self.image.contents.module.symbol_info(symbol).code_align.map_or(1, u64::from);
         let (info, section) = (self.image.architecture_info(), &mut self.image.sections[section]);
         let align = info.code_align.max(stated);
-        section.bytes.resize(section.size.next_multiple_of(align) as usize, info.padding);
+        let mut start = section.size.next_multiple_of(align);
+        if let Some(line) = info.fetch_line
+            && let Some(best) = loop_alignment::best_start(loops, start, align, line)
+        {
+            (start, section.align) = (best, section.align.max(line));
+        }
+        section.bytes.resize(start as usize, info.padding);
+        section.size = start;
         section.reserve(0, align)
     }
 
     fn add_marker(&mut self, key: RuntimeSymbol) -> Result<(), Error> {
         if let Some(symbol) = self.image.contents.module.runtime().symbol(key) {
             let section = self.code_section(symbol)?;
-            let offset = self.align_code(section, symbol);
+            let offset = self.align_code(section, symbol, &[]);
             self.define(symbol, EntryKind::Label, (section, offset), 0);
         }
         Ok(())
@@ -116,7 +124,7 @@ impl<'a> Layout<'a> {
 
     fn add_function(&mut self, function: &CompiledFunction) -> Result<(), Error> {
         let section = self.code_section(function.symbol)?;
-        let start = self.align_code(section, function.symbol);
+        let start = self.align_code(section, function.symbol, &function.hot_loops);
         self.image.sections[section].append(&function.code, 1);
         self.define(function.symbol, EntryKind::Function, (section, start), function.code.len() as u64);
         for &Relocation { offset, kind, symbol, addend } in &function.relocations {

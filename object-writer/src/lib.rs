@@ -10,6 +10,7 @@ mod exceptions;
 mod file;
 pub mod image;
 mod layout;
+mod loop_alignment;
 mod placement;
 mod section_name;
 mod symbol_text;

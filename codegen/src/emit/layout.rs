@@ -3,11 +3,13 @@
 //! The blocks keep the order that they came in, except that cold ones move to the end. A block that only jumps, as one
 //! on a split edge does if it got no moves, is left out, and jumps to it are forwarded to where it leads.
 
-use mach::collections::refill;
+use mach::collections::{Span, refill};
 
 use super::shrink_wrap::ShrinkWrap;
+use super::{Assembler, Label};
 use crate::allocate::Allocation;
 use crate::code::{BlockId, Code, Opcode};
+use crate::ssa::LoopId;
 
 #[derive(Default)]
 pub(super) struct Layout {
@@ -60,5 +62,20 @@ impl Layout {
         // The entry comes first, however cold it is.
         let entry = self.order.iter().position(|block| block.index() == 0).unwrap_or(0);
         self.order[..=entry].rotate_right(1);
+    }
+
+    /// Where the innermost loops lie in the finished code, without their cold blocks, and how often each runs.
+    pub fn hot_loops(&self, code: &Code, asm: &Assembler) -> Vec<(Span, f32)> {
+        let hot_loop = |block: BlockId| {
+            let id = code.blocks[block].innermost;
+            (id != LoopId::NONE && !code.loops[id].has_inner && !code.blocks[block].cold).then_some(id)
+        };
+        let (mut loops, mut end) = (Vec::new(), asm.offset());
+        for run in self.order.chunk_by(|&a, &b| hot_loop(a) == hot_loop(b)).rev() {
+            let start = asm.offset_of(Label::new(run[0].index()));
+            loops.extend(hot_loop(run[0]).map(|_| (Span { start, end }, code.blocks[run[0]].frequency)));
+            end = start;
+        }
+        loops
     }
 }

@@ -119,6 +119,9 @@ impl EmitBuffers {
         }
         emitter.asm.prune_listing();
         emitter.locate_labels();
+        if input.options.optimise && !input.wants_small_code() {
+            emitter.asm.out.hot_loops = emitter.layout.hot_loops(code, &emitter.asm);
+        }
         emitter.asm.out.exceptions = emitter.exception_table();
         let roots = if emitter.asm.out.safepoints.is_empty() { Vec::new() } else { emitter.roots() };
         let sites = if input.options.debug || input.options.listing { code.sites.clone() } else { Vec::new() };
