@@ -108,6 +108,13 @@ impl Cases {
         for op in ["udiv", "urem", "sdiv", "srem"] {
             self.add(of, bits, &format!("{divisor}; %r = {op} T %a, %d"));
         }
+        let largest = i64::MAX >> (64 - bits.min(64));
+        // LLVM cannot divide more than 128 bits by every literal.
+        let literals = [1, 3, 8, 24, -6, largest, !largest].into_iter().filter(|_| bits <= 128);
+        for exact in literals.map(|it| it.to_string()).chain(["%d".into()]) {
+            let multiple = format!("{divisor}; %over = srem T %a, {exact}; %m = sub T %a, %over");
+            self.add(of, bits, &format!("{multiple}; %r = sdiv exact T %m, {exact}"));
+        }
         for op in ["scmp", "ucmp"] {
             let call = self.call("i8", &format!("{op}.i8.{ty}"), &[(ty, "%a"), (ty, "%b")]);
             self.add(of, 8, &format!("%r = {call}"));

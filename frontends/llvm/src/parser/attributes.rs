@@ -62,16 +62,17 @@ const FLAGS: &[&str] = &[
 ];
 
 impl<'a> Parser<'a> {
-    /// Returns whether `nsw` is among them.
-    pub(super) fn skip_flags(&mut self) -> Result<bool> {
-        let mut has_nsw = false;
+    /// Returns `nsw` or `exact`, if one is among them. No instruction has both.
+    pub(super) fn skip_flags(&mut self) -> Result<Option<&'a str>> {
+        let mut useful = None;
         while self.token == Token::Word && FLAGS.contains(&self.text) {
             match self.advance() {
                 "inrange" => self.skip_brackets()?,
-                flag => has_nsw |= flag == "nsw",
+                flag @ ("nsw" | "exact") => useful = Some(flag),
+                _ => {}
             }
         }
-        Ok(has_nsw)
+        Ok(useful)
     }
 
     pub(super) fn alignment(&mut self) -> Result<u64> {

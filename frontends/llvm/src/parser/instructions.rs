@@ -77,10 +77,11 @@ impl<'a> Parser<'a> {
             },
             _ => return Ok(None),
         };
-        let word = match (word, self.skip_flags()? && !is_constant) {
+        let word = match (word, self.skip_flags()?.filter(|_| !is_constant)) {
             ("icmp" | "fcmp", _) => self.take(Token::Word, "a predicate")?,
-            ("add", true) => "add nsw",
-            ("sub", true) => "sub nsw",
+            ("add", Some("nsw")) => "add nsw",
+            ("sub", Some("nsw")) => "sub nsw",
+            ("sdiv", Some("exact")) => "sdiv exact",
             _ => word,
         };
         if is_constant { self.in_parentheses(|this| read(this, word, true)) } else { read(self, word, false) }.map(Some)

@@ -62,6 +62,7 @@ impl<'a> Body<'_, 'a> {
                 "sub nsw" => code.without_overflow(Op::Sub, x, y, literal),
                 "and" | "or" | "xor" => code.bitwise(Op::from_name(word)?, x, y),
                 "sdiv" => code.divide(Op::Div, x, y),
+                "sdiv exact" => code.without_remainder(x, y, literal),
                 "srem" => code.divide(Op::Mod, x, y),
                 "udiv" => code.divide(Op::Udiv, x, y),
                 "urem" => code.divide(Op::Umod, x, y),

@@ -192,6 +192,18 @@ impl Code<'_> {
         self.negate_if(sign, &magnitude)
     }
 
+    /// `sdiv exact`, as a difference of pointers has. With no remainder, a shift divides by a power of two, and a product
+    /// with the inverse modulo 2⁶⁴ by an odd number.
+    pub fn without_remainder(&mut self, x: &Int, y: &Int, literal: Option<u64>) -> Int {
+        let Some(divisor) = literal.filter(|&it| x.bits <= 64 && (1..1 << (x.bits - 1)).contains(&it)) else {
+            return self.divide(Op::Div, x, y);
+        };
+        let (shifted, odd) = (self.shift_by(Op::Asr, x, divisor.trailing_zeros()), divisor >> divisor.trailing_zeros());
+        // Newton's method: an odd number is its own inverse in three bits, and each step doubles those.
+        let inverse = (0..5).fold(odd, |it, _| it.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(it))));
+        if odd == 1 { shifted } else { self.multiply(&shifted, &Int::of_words(x.bits, [inverse])) }
+    }
+
     /// A loop that finds one bit of the quotient in each round. The dividend is shifted out as the quotient is shifted in.
     fn long_division(&mut self, x: &Int, y: &Int, is_quotient: bool) -> Int {
         let (bits, wider, again) = (x.bits, x.bits + 1, self.builder.label());
