@@ -49,7 +49,8 @@ impl Bench<'_> {
 fn main() {
     let mut programs: Vec<(String, String)> =
         files("tests/ocaml", "ml").iter().map(|path| (stem(path), fs::read_to_string(path).unwrap())).collect();
-    programs.extend([("many_roots", many_roots()), ("deep", deep())].map(|(name, text)| (name.into(), text)));
+    let generated = [("many_roots", many_roots()), ("deep", deep()), ("finalisers", frames::finalisers())];
+    programs.extend(generated.map(|(name, text)| (name.into(), text)));
     // conda-forge has a compiler for x86-64 only on such a host.
     let targets = TARGETS.iter().filter(|it| it.is_host() || it.name == support::ARM64.name);
     let mut trials: Vec<Trial> = targets.flat_map(|target| trials(target, programs.clone())).collect();

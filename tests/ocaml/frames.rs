@@ -41,6 +41,19 @@ let () = print_int (f (Array.init {count} ref))"
     )
 }
 
+/// Many blocks that live across many branches. Their finalisers must run once they are dead, while the function goes on.
+pub fn finalisers() -> String {
+    format!(
+        "let finalised = ref 0
+let[@inline never] make n = let r = ref n in Gc.finalise (fun _ -> incr finalised) r; r
+let[@inline never] f n = {} {} {} Gc.full_major (); print_int !finalised; print_newline ()
+let () = f 7",
+        numbered(40, |i| format!("let r{i} = make {i} in")),
+        numbered(100, |i| format!("if n = {i} then print_int {i};")),
+        numbered(40, |i| format!("print_int !r{i};")),
+    )
+}
+
 /// A frame table's sizes have 16 bits: 8,192 words.
 pub fn largest(bench: &Bench) -> Outcome {
     let sum: usize = (0..8180).sum();
