@@ -105,6 +105,8 @@ impl<'a> Layout<'a> {
         let mut start = section.size.next_multiple_of(align);
         if let Some(line) = info.fetch_line
             && let Some(best) = loop_alignment::best_start(loops, start, align, line)
+            // Linker scripts and `__start_NAME` count on a section to begin with its first function.
+            && (start > 0 || best == 0)
         {
             (start, section.align) = (best, section.align.max(line));
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use machlift::Options;
+use object::{Object, ObjectSymbol};
 
 use crate::support::{Outcome, X86_64, ensure, same, succeed};
 
@@ -58,13 +59,11 @@ pub fn short_ones_fit_a_line(folder: &Path) -> Outcome {
     let nested = format!("label outer; {first}%m = load.i32.volatile [%p]; if ne %m, 0 {{ jump outer }}");
     // Where two cannot both fit, the one that runs more often does.
     let twice = format!("%m = load.i32.volatile [%p]; if ne %m, 0 {{ {first} }}; {second}");
-    for options in [options.clone(), options.function_sections(".text.")] {
-        for (body, hottest) in [(&first, 0), (&nested, 0), (&twice, 1)] {
-            for function in place(folder, &options, "", body)? {
-                ensure(function.fits(hottest) && function.start % 16 == 0, || {
-                    format!("{body}\nat {:x}: {:x?}", function.start, function.loops)
-                })?;
-            }
+    for (body, hottest) in [(&first, 0), (&nested, 0), (&twice, 1)] {
+        for function in &place(folder, &options, "", body)?[1..] {
+            ensure(function.fits(hottest) && function.start % 16 == 0, || {
+                format!("{body}\nat {:x}: {:x?}", function.start, function.loops)
+            })?;
         }
     }
     Ok(())
@@ -76,7 +75,11 @@ pub fn yield_to_what_is_asked(folder: &Path) -> Outcome {
     let cold = format!("%m = load.i32.volatile [%p]; if ne %m, 0 {{ cold; {body} }}");
     for (marks, body) in [("small", &body), ("", &cold)] {
         let functions = place(folder, &options, marks, body)?;
-        ensure(functions.iter().any(|it| !it.fits(0)), || format!("padding was spent on {marks} {body}"))?;
+        ensure(functions[1..].iter().any(|it| !it.fits(0)), || format!("padding was spent on {marks} {body}"))?;
     }
-    Ok(())
+    place(folder, &options.function_sections(".text."), "", &body)?;
+    let bytes = fs::read(folder.join("loops.o"))?;
+    let file = object::File::parse(&*bytes)?;
+    let offset = |index| file.symbol_by_name(&format!("f{index}")).map(|it| it.address());
+    same((0..FUNCTIONS).map(offset).collect(), vec![Some(0); FUNCTIONS])
 }
